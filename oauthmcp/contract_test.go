@@ -9,7 +9,7 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/enterprise"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
-	"github.com/gooauthmcp/go-oauthmcp/internal/testkit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/issuer"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/oauthmcptest"

@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/gooauthmcp/go-oauthmcp/enterprise"
-	"github.com/gooauthmcp/go-oauthmcp/internal/testkit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
 

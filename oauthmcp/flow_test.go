@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/gooauthmcp/go-oauthmcp/internal/testkit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 )
 
 func TestSignInCallAndRefresh(t *testing.T) {

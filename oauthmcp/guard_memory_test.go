@@ -5,7 +5,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/gooauthmcp/go-oauthmcp/internal/testkit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 )
 
 // On the memory store itself the guard reads only a grant's version. The fixture's usual store is

@@ -6,7 +6,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/gooauthmcp/go-oauthmcp/internal/testkit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 )
 
 // TestMain fails a run of the whole package in which some error of the catalog was never answered.

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/oauth2"
 
-	"github.com/gooauthmcp/go-oauthmcp/internal/testkit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
 

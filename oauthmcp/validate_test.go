@@ -15,7 +15,7 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/cimd"
 	"github.com/gooauthmcp/go-oauthmcp/enterprise"
-	"github.com/gooauthmcp/go-oauthmcp/internal/testkit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
 )

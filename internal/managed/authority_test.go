@@ -10,7 +10,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/jwks"
 	"github.com/gooauthmcp/go-oauthmcp/internal/managed"
 	"github.com/gooauthmcp/go-oauthmcp/internal/safehttp"
-	"github.com/gooauthmcp/go-oauthmcp/internal/testkit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/oauthmcptest"
 )
 

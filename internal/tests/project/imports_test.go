@@ -10,7 +10,7 @@ import (
 
 const (
 	module = "github.com/gooauthmcp/go-oauthmcp/"
-	root   = "../.."
+	root   = "../../.."
 )
 
 // list returns, for each package of the module, one of the lists that "go list" knows.

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gooauthmcp/go-oauthmcp/internal/testkit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 )
 
 // A mode is one way for a call to go wrong.

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/seal"
-	"github.com/gooauthmcp/go-oauthmcp/internal/testkit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/token"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gooauthmcp/go-oauthmcp/internal/testkit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/oauthmcptest"
 )

@@ -1,7 +1,7 @@
 // Package compat tests that what each released format stored still opens. Its data was made with
 // testkit.Key, and is never changed: a new format gets a new folder, with
 //
-//	go test ./internal/compat -run TestFormats -record testdata/formatN
+//	go test ./internal/tests/compat -run TestFormats -record testdata/formatN
 package compat
 
 import (

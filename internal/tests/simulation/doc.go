@@ -4,6 +4,6 @@
 // Each request stops at every store call and callback until a scheduler lets it go on, so requests
 // interleave as they would on a busy server, and a seed always gives the same history.
 //
-//	go test ./internal/simulation -histories 100000 -timeout 1h
-//	go test ./internal/simulation -run TestHistories -seed 1234 -histories 1 -v
+//	go test ./internal/tests/simulation -histories 100000 -timeout 1h
+//	go test ./internal/tests/simulation -run TestHistories -seed 1234 -histories 1 -v
 package simulation
