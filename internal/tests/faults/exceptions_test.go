@@ -57,7 +57,7 @@ func (e exception) endingIn(answer string) exception {
 }
 
 func TestEveryExceptionIsDocumented(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/outages.md")
+	manual, err := os.ReadFile("../../../docs/outages.md")
 	if err != nil {
 		t.Fatal(err)
 	}
