@@ -9,15 +9,18 @@ import (
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
-	josejson "github.com/go-jose/go-jose/v4/json"
 	"github.com/go-jose/go-jose/v4/jwt"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/jwks"
+	"github.com/gooauthmcp/go-oauthmcp/internal/strictjson"
 )
 
 const (
+	// clockSkew is the leeway that RFC 7519, sections 4.1.4 and 4.1.5, allows.
 	clockSkew = time.Minute
-	maxLife   = time.Hour
+	// maxLifetime refuses an exp that is unreasonably far in the future (RFC 7523,
+	// section 3). It also bounds how long a jti must be remembered.
+	maxLifetime = time.Hour
 )
 
 // A Token is a JWT whose signature has not been checked: until it is, the claims
@@ -25,13 +28,15 @@ const (
 type Token struct {
 	jwt.Claims
 	JWS *jose.JSONWebSignature
-	// Type is the typ header, in lower case and without "application/".
+	// Type is the typ header, in lower case and without the optional
+	// "application/" (RFC 7515, section 4.1.9).
 	Type    string
 	Payload []byte
 }
 
 // Parse reads a compact JWT. Like all errors here, its errors are safe to show.
 func Parse(raw string) (*Token, error) {
+	// The list of algorithms rules out "none" and HMAC (RFC 8725, section 3.1).
 	jws, err := jose.ParseSignedCompact(raw, jwks.Algorithms)
 	if err != nil {
 		return nil, errors.New("it is not a JWT signed with a supported public-key algorithm")
@@ -42,21 +47,25 @@ func Parse(raw string) (*Token, error) {
 		Type:    strings.TrimPrefix(strings.ToLower(typ), "application/"),
 		Payload: jws.UnsafePayloadWithoutVerification(),
 	}
-	if t.Claims, err = Decode[jwt.Claims](t.Payload); err != nil {
+	t.Claims, err = Decode[jwt.Claims](t.Payload)
+	if err != nil {
 		return nil, err
 	}
 	return t, nil
 }
 
-// Decode reads claims. Unlike encoding/json it minds case and refuses duplicates.
+// Decode reads claims. Their names are case-sensitive (RFC 7519, section 7.3),
+// and must be unique (section 4).
 func Decode[T any](payload []byte) (claims T, err error) {
-	if josejson.Unmarshal(payload, &claims) != nil {
+	err = strictjson.Unmarshal(payload, &claims)
+	if err != nil {
 		return claims, errors.New("its claims are malformed")
 	}
 	return claims, nil
 }
 
-// CheckTimes requires an exp, and checks it together with any nbf and iat.
+// CheckTimes requires an exp (RFC 7523, section 3), and checks it together with
+// any nbf and iat (RFC 7519, sections 4.1.4 to 4.1.6).
 func (t *Token) CheckTimes(now time.Time) error {
 	latest := now.Add(clockSkew)
 	start := latest
@@ -72,13 +81,14 @@ func (t *Token) CheckTimes(now time.Time) error {
 		return errors.New("its nbf is in the future")
 	case t.IssuedAt != nil && int64(*t.IssuedAt) > latest.Unix():
 		return errors.New("its iat is in the future")
-	case int64(*t.Expiry) > start.Unix()+int64(maxLife/time.Second):
+	case int64(*t.Expiry) > start.Unix()+int64(maxLifetime/time.Second):
 		return errors.New("it lives longer than the limit of 1 hour")
 	}
 	return nil
 }
 
-// CheckAudience requires aud to be a single value, and one of those accepted.
+// CheckAudience requires aud to be one of those accepted (RFC 7519, section
+// 4.1.3). It must be the only value, or another audience could replay the token here.
 func (t *Token) CheckAudience(accepted ...string) error {
 	for _, want := range accepted {
 		if len(t.Audience) == 1 && t.Audience[0] == want {
@@ -88,6 +98,6 @@ func (t *Token) CheckAudience(accepted ...string) error {
 	return fmt.Errorf("its aud must be exactly %s", accepted[0])
 }
 
-// RememberUntil returns when no replica will take the token any more, even one
-// whose clock is behind the store's.
+// RememberUntil returns how long to keep the token's jti against replay: until no
+// replica accepts the token any more, even one whose clock is behind the store's.
 func (t *Token) RememberUntil() time.Time { return t.Expiry.Time().Add(5 * clockSkew) }

@@ -12,12 +12,11 @@ import (
 	"time"
 	"unicode/utf8"
 
-	josejson "github.com/go-jose/go-jose/v4/json"
-
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/display"
 	"github.com/gooauthmcp/go-oauthmcp/internal/jwks"
 	"github.com/gooauthmcp/go-oauthmcp/internal/redirect"
+	"github.com/gooauthmcp/go-oauthmcp/internal/strictjson"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
@@ -112,8 +111,7 @@ func (r *Registry) publicID(m Metadata) string {
 // kept: clients register with the scopes that they need first, and later step up.
 func (r *Registry) ParseRegistration(body []byte) (Metadata, error) {
 	var sent *Metadata
-	// This decoder minds the case of names and refuses duplicates.
-	if err := josejson.Unmarshal(body, &sent); err != nil || sent == nil || !utf8.Valid(body) {
+	if err := strictjson.Unmarshal(body, &sent); err != nil || sent == nil || !utf8.Valid(body) {
 		return Metadata{}, catalog.InvalidMetadata.Withf("It must be a JSON object in UTF-8, with each member once and of the right type.")
 	}
 	m := Metadata{Name: display.Name(sent.Name), AuthMethod: cmp.Or(sent.AuthMethod, SecretBasic)}

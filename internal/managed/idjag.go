@@ -6,7 +6,6 @@ import (
 	"errors"
 	"time"
 
-	josejson "github.com/go-jose/go-jose/v4/json"
 	"github.com/go-jose/go-jose/v4/jwt"
 
 	"github.com/gooauthmcp/go-oauthmcp/enterprise"
@@ -38,7 +37,7 @@ type idJAGClaims struct {
 	Email    string  `json:"email"`
 	Scope    *string `json:"scope"`
 	// EmailVerified is raw so that a provider's quoted "true" does not spoil the assertion.
-	EmailVerified josejson.RawMessage `json:"email_verified"`
+	EmailVerified json.RawMessage `json:"email_verified"`
 	// Resource is a string or a list, like aud.
 	Resource             *jwt.Audience    `json:"resource"`
 	Confirmation         *json.RawMessage `json:"cnf"`

@@ -10,6 +10,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/enterprise"
 	"github.com/gooauthmcp/go-oauthmcp/internal/assertion"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
+	"github.com/gooauthmcp/go-oauthmcp/internal/strictjson"
 )
 
 // An Order is an identity provider's verified word that access must end.
@@ -41,7 +42,7 @@ func (a *Authority) VerifyGlobalRevocation(ctx context.Context, endpoint, bearer
 		// Subject is the name in early drafts.
 		Subject *subjectID `json:"subject"`
 	}
-	if json.Unmarshal(body, &request) != nil || cmp.Or(request.SubID, request.Subject) == nil {
+	if strictjson.Unmarshal(body, &request) != nil || cmp.Or(request.SubID, request.Subject) == nil {
 		return order, catalog.MalformedRequest.Withf("The body must be a JSON object with a sub_id.")
 	}
 	order.People, err = cmp.Or(request.SubID, request.Subject).people(trusted)

@@ -25,8 +25,8 @@ var ErrDuplicate = errors.New("an object has the same member twice")
 //   - An object that repeats a name, even an unknown one, is [ErrDuplicate].
 //   - Values are decoded at most 64 levels deep.
 //
-// It does not look inside an unknown member or a json.RawMessage. The keys of a
-// map must be strings, and a struct must not embed a pointer.
+// It does not look inside an unknown member, a [Value] or a json.RawMessage. The
+// keys of a map must be strings, and a struct must not embed a pointer.
 func Unmarshal[T any](data []byte, into *T) error {
 	v, err := Parse(data)
 	if err != nil {

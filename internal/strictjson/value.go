@@ -22,9 +22,9 @@ import (
 )
 
 // A Value is the text of one JSON value, without surrounding space, or nil for
-// a member that is absent. It must come from [Parse] or from another Value:
-// its methods rely on valid syntax. They neither recurse nor copy, unlike
-// json.Decoder, which is the standard library's only way to see a repeated name.
+// a member that is absent. It must come from [Parse], [Unmarshal] or another
+// Value, since its methods rely on valid syntax. They neither recurse nor copy,
+// unlike json.Decoder, the standard library's only way to see a repeated name.
 type Value []byte
 
 // Parse checks that data is exactly one JSON value, nested at most 10,000 deep.
@@ -34,6 +34,12 @@ func Parse(data []byte) (Value, error) {
 		return nil, json.Unmarshal(data, new(json.RawMessage)) // says what is wrong, and where
 	}
 	return bytes.TrimSpace(data), nil
+}
+
+// UnmarshalJSON keeps a copy of a member's text, as json.RawMessage does.
+func (v *Value) UnmarshalJSON(text []byte) error {
+	*v = bytes.Clone(text)
+	return nil
 }
 
 // IsNull reports whether v is null or absent.
