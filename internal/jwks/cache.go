@@ -27,8 +27,8 @@ const (
 	refetchBurst    = 10
 	refetchInterval = 10 * time.Second
 
-	// For this long after a fetch, a key id is taken to name the same key.
-	keyIDTrust = time.Minute
+	// For this long after a fetch, a bad signature with a known kid causes no refetch.
+	keyIDTTL = time.Minute
 )
 
 var errRefetchLimited = errors.New("no cached key verifies the signature, and the key set was fetched too often to ask again yet")
@@ -39,7 +39,7 @@ type Cache struct {
 	client  *safehttp.Client
 	entries *otter.Cache[string, *entry]
 	flights safehttp.Flights[*entry]
-	// fetches numbers the fetches as they begin. Unlike a clock it has no ties.
+	// fetches numbers the fetches as they begin. Clock readings could be equal.
 	fetches atomic.Uint64
 }
 
@@ -48,7 +48,7 @@ type entry struct {
 	set              Set
 	number           uint64
 	fetched, expires time.Time
-	refetches        *rate.Limiter // handed on to the entry's successor
+	refetches        *rate.Limiter // shared with the entry that replaces this one
 }
 
 // NewCache returns an empty Cache that fetches with client.
@@ -75,8 +75,8 @@ func weigh(name string, e *entry) uint32 {
 }
 
 // Verify returns the payload of jws if a key of src verifies it. [ErrSignature]
-// is the no. Any other error means that the keys could not be learned just now,
-// so the same signature may yet prove good.
+// means that none does. Any other error is an outage: the keys could not be
+// fetched, so the same signature may verify on a retry.
 func (c *Cache) Verify(ctx context.Context, src Source, jws *jose.JSONWebSignature) ([]byte, error) {
 	header, ok := soleHeader(jws)
 	if !ok {
@@ -87,9 +87,9 @@ func (c *Cache) Verify(ctx context.Context, src Source, jws *jose.JSONWebSignatu
 	for {
 		if e != nil {
 			payload, err := e.set.Verify(jws)
-			// A fetch that began before this call, even one still under way,
-			// may have missed a key that was published since.
-			if err == nil || e.number > fetchesBefore || e.vouchesFor(header.KeyID) {
+			// The issuer may have rotated its keys (OpenID Connect Core, section
+			// 10.1.1), and a fetch that began before this call may have missed that.
+			if err == nil || e.number > fetchesBefore || e.hasRecentKey(header.KeyID) {
 				return payload, err
 			}
 		}
@@ -104,10 +104,10 @@ func (c *Cache) Verify(ctx context.Context, src Source, jws *jose.JSONWebSignatu
 	}
 }
 
-// vouchesFor reports whether the entry knows which key an id names. That wears
-// off, because some issuers replace a key and keep its id.
-func (e *entry) vouchesFor(keyID string) bool {
-	return e.set.has(keyID) && time.Since(e.fetched) < keyIDTrust
+// hasRecentKey reports whether a key with that kid was fetched within keyIDTTL.
+// An older one may be out of date: some issuers replace a key and keep its kid.
+func (e *entry) hasRecentKey(keyID string) bool {
+	return e.set.has(keyID) && time.Since(e.fetched) < keyIDTTL
 }
 
 // fresh returns the cached entry, or nil if there is none or it has expired.
@@ -130,7 +130,7 @@ func (c *Cache) replace(ctx context.Context, src Source, tried *entry) (*entry, 
 	}
 	next, err := c.fetch(ctx, src)
 	if err != nil {
-		// A failure spends no refetch, so the first attempt after an outage works.
+		// A failure does not count against the rate, so the first attempt after an outage works.
 		return nil, err
 	}
 	if current == nil {

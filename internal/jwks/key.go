@@ -10,9 +10,12 @@ import (
 	"slices"
 
 	"github.com/go-jose/go-jose/v4"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/strictjson"
 )
 
-// The upper bound keeps a stranger's key from making verification slow.
+// RFC 7518, section 3.3, sets the lower bound. The upper one keeps an untrusted
+// key from making verification slow.
 const minRSABits, maxRSABits = 2048, 4096
 
 type key struct {
@@ -21,7 +24,8 @@ type key struct {
 	algorithms []jose.SignatureAlgorithm
 }
 
-func (k key) fits(header jose.Header) bool {
+// matches reports whether k has the header's kid, if there is one, and allows its alg.
+func (k key) matches(header jose.Header) bool {
 	return (header.KeyID == "" || header.KeyID == k.id) &&
 		slices.Contains(k.algorithms, jose.SignatureAlgorithm(header.Algorithm))
 }
@@ -35,53 +39,73 @@ func (k key) size() int {
 	return overhead + len(k.id)
 }
 
-// isSecret goes by member names, so that it also knows the keys we cannot parse.
-func isSecret(entry object) bool {
-	var keyType string
-	return entry.get("kty", &keyType) && keyType == "oct" ||
-		slices.ContainsFunc([]string{"d", "p", "q", "dp", "dq", "qi", "oth", "k", "priv"}, entry.has)
+// privateMembers hold private or symmetric key material (RFC 7518, sections
+// 6.2.2, 6.3.2 and 6.4.1). ML-DSA keys use "priv".
+var privateMembers = []string{"d", "p", "q", "dp", "dq", "qi", "oth", "k", "priv"}
+
+// isSecret reports whether a JWK is a private or symmetric key. It goes by member
+// names, so that it also detects one that parseKey would skip.
+func isSecret(jwk strictjson.Value) bool {
+	for name, value := range jwk.Members() {
+		if name.Text() == "kty" && value.Text() == "oct" || slices.Contains(privateMembers, name.Text()) && !value.IsNull() {
+			return true
+		}
+	}
+	return false
 }
 
-// parseKey returns the entry as a public signing key, if it is a usable one.
-func parseKey(entry object) (key, bool) {
-	var (
-		k          key
-		use        string
-		operations []string
-		algorithm  jose.SignatureAlgorithm
-	)
-	if !entry.get("kid", &k.id) || !entry.get("alg", &algorithm) ||
-		!entry.get("use", &use) || !entry.get("key_ops", &operations) {
+// keyMaterial is the public key in a JWK (RFC 7518, section 6, and RFC 8037).
+type keyMaterial struct {
+	Type  json.RawMessage `json:"kty,omitempty"`
+	Curve json.RawMessage `json:"crv,omitempty"`
+	X     json.RawMessage `json:"x,omitempty"`
+	Y     json.RawMessage `json:"y,omitempty"`
+	N     json.RawMessage `json:"n,omitempty"`
+	E     json.RawMessage `json:"e,omitempty"`
+}
+
+// parseKey returns a JWK as a public signing key, if it is a usable one.
+func parseKey(data []byte) (key, bool) {
+	var jwk struct {
+		keyMaterial
+		ID         string                  `json:"kid"`
+		Use        string                  `json:"use"`
+		Operations []string                `json:"key_ops"`
+		Algorithm  jose.SignatureAlgorithm `json:"alg"`
+	}
+	// A JWK's member names must be unique (RFC 7517, section 4).
+	if err := strictjson.Unmarshal(data, &jwk); err != nil {
 		return key{}, false
 	}
-	if use != "" && use != "sig" || operations != nil && !slices.Contains(operations, "verify") {
+	// use and key_ops can reserve a key for encryption (RFC 7517, sections 4.2 and 4.3).
+	if jwk.Use != "" && jwk.Use != "sig" || jwk.Operations != nil && !slices.Contains(jwk.Operations, "verify") {
 		return key{}, false
 	}
-	k.public = publicKey(entry)
+	k := key{id: jwk.ID, public: jwk.publicKey()}
 	k.algorithms = algorithmsFor(k.public)
-	if algorithm != "" {
-		k.algorithms = slices.DeleteFunc(k.algorithms, func(a jose.SignatureAlgorithm) bool { return a != algorithm })
+	// alg limits the key to one algorithm (RFC 7517, section 4.4).
+	if jwk.Algorithm != "" {
+		k.algorithms = slices.DeleteFunc(k.algorithms, func(a jose.SignatureAlgorithm) bool { return a != jwk.Algorithm })
 	}
 	return k, len(k.algorithms) > 0
 }
 
-// publicKey returns the entry's key, or nil. It shows go-jose only the key
-// itself: certificates are not used here, and a flawed one would cost us the key.
-func publicKey(entry object) crypto.PublicKey {
-	bare := object{}
-	for _, name := range []string{"kty", "crv", "x", "y", "n", "e"} {
-		if entry.has(name) {
-			bare[name] = entry[name]
-		}
+// publicKey returns the key, or nil. go-jose is given only the key material: it
+// would refuse a JWK with a malformed certificate, which is not used here.
+func (m keyMaterial) publicKey() crypto.PublicKey {
+	data, err := json.Marshal(m)
+	if err != nil {
+		return nil
 	}
-	data, err := json.Marshal(bare)
 	var jwk jose.JSONWebKey
-	if err != nil || jwk.UnmarshalJSON(data) != nil || !jwk.Valid() {
+	if err := jwk.UnmarshalJSON(data); err != nil || !jwk.Valid() {
 		return nil
 	}
 	return jwk.Key
 }
 
+// algorithmsFor returns the algorithms that suit a key's type and size (RFC 7518,
+// sections 3.3 to 3.5), so that a token's alg cannot choose another.
 func algorithmsFor(public crypto.PublicKey) []jose.SignatureAlgorithm {
 	switch public := public.(type) {
 	case *rsa.PublicKey:

@@ -1,13 +1,16 @@
-// Package jwks verifies signatures with JSON Web Key Sets: given ones, or ones
-// that it fetches and caches.
+// Package jwks verifies signatures with JSON Web Key Sets (RFC 7517): given ones,
+// or ones that it fetches and caches.
 package jwks
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/go-jose/go-jose/v4"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/strictjson"
 )
 
 const (
@@ -27,7 +30,7 @@ var Algorithms = []jose.SignatureAlgorithm{
 }
 
 var (
-	// ErrSignature is the no: the keys are known, and none of them verifies.
+	// ErrSignature means that the keys are known, and none verifies the signature.
 	ErrSignature = errors.New("no known key verifies the signature")
 	// ErrNoKeys reports a well-formed set of which every key had to be skipped.
 	ErrNoKeys = errors.New("the key set has no usable signing key (RSA of 2048 to 4096 bits, P-256, P-384, P-521 or Ed25519)")
@@ -36,15 +39,21 @@ var (
 // A Set is an immutable list of public signing keys.
 type Set struct{ keys []key }
 
-// ParseSet reads a JWK Set. It skips keys that cannot verify a signature here,
-// and refuses a set that gives away a secret. Its errors quote no input.
+// ParseSet reads a JWK Set. It skips keys that cannot verify a signature here
+// (RFC 7517, section 5), and refuses a set with a private or symmetric key, with
+// which any reader could sign. Its errors quote no input.
 func ParseSet(data []byte) (Set, error) {
 	if len(data) > maxSetBytes {
 		return Set{}, errSetTooLarge
 	}
-	var entries []object
-	if document, ok := parseObject(data); !ok || !document.get("keys", &entries) || entries == nil {
-		return Set{}, errors.New(`the key set must be a JSON object whose "keys" is an array of objects`)
+	var document struct {
+		Keys []strictjson.Value `json:"keys"`
+	}
+	err := strictjson.Unmarshal(trimBOM(data), &document)
+	entries := document.Keys
+	notObject := func(v strictjson.Value) bool { return !v.IsObject() && !v.IsNull() }
+	if err != nil || entries == nil || slices.ContainsFunc(entries, notObject) {
+		return Set{}, errors.New(`the key set must be a JSON object, with each member once, whose "keys" is an array of objects`)
 	}
 	if len(entries) > maxKeys {
 		return Set{}, fmt.Errorf("the key set has more than %d keys", maxKeys)
@@ -64,11 +73,14 @@ func ParseSet(data []byte) (Set, error) {
 	return s, nil
 }
 
+// trimBOM drops a byte order mark, as RFC 8259, section 8.1, allows.
+func trimBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\uFEFF")) }
+
 var errSetTooLarge = fmt.Errorf("the key set is larger than the limit of %d KiB", maxSetBytes>>10)
 
 // Verify returns the payload of jws, or [ErrSignature]. The header only picks
-// among the set's keys: those that it carries or links to are never used. Of
-// the keys that it picks, the first ten are tried.
+// among the set's keys: the sender chooses jwk, jku, x5c and x5u, so they are
+// never used. Of the keys that match, the first ten are tried.
 func (s Set) Verify(jws *jose.JSONWebSignature) (payload []byte, err error) {
 	header, ok := soleHeader(jws)
 	if !ok {
@@ -76,10 +88,11 @@ func (s Set) Verify(jws *jose.JSONWebSignature) (payload []byte, err error) {
 	}
 	tries := 0
 	for _, k := range s.keys {
-		if !k.fits(header) {
+		if !k.matches(header) {
 			continue
 		}
-		if tries++; tries > maxTries {
+		tries++
+		if tries > maxTries {
 			break
 		}
 		if payload, err := jws.Verify(k.public); err == nil {

@@ -120,6 +120,7 @@ func TestUnusableKeysAreSkipped(t *testing.T) {
 		jwk(key, "", `"alg":"RS256"`):                                        false,
 		jwk(key, "", `"kid":7`):                                              false,
 		`{"kty":"EC","crv":"P-256","x":"AA","y":"AA"}`:                       false,
+		jwk(key, "", `"use":"enc"`, `"use":"sig"`):                           false,
 		`{"kty":"future"}`:                                                   false,
 		`null`:                                                               false,
 	} {
@@ -148,6 +149,9 @@ func TestParseSetRefusals(t *testing.T) {
 		{setOf(slices.Repeat([]string{good}, 101)...), "more than 100 keys"},
 		{padded(256 << 10), ""},
 		{padded(256<<10 + 1), "256 KiB"},
+		{setOf(good, `{"kty":"oct","kty":"EC"}`), "symmetric"},
+		{setOf(good, `7`), "array of objects"},
+		{[]byte(`{"keys":[],"keys":[` + good + `]}`), "each member once"},
 		{setOf(), "no usable"},
 		{[]byte(good), `"keys"`},
 		{[]byte(`{"KEYS":[` + good + `]}`), `"keys"`},

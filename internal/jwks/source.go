@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/safehttp"
+	"github.com/gooauthmcp/go-oauthmcp/internal/strictjson"
 )
 
 const maxMetadataBytes = 256 << 10
@@ -19,7 +20,7 @@ type Source struct {
 	Issuer string
 }
 
-// cacheKey keeps the two kinds apart, since one URL could be named as both.
+// cacheKey has a prefix, since one URL could be one source's URI and another's Issuer.
 func (s Source) cacheKey() string {
 	if s.URI != "" {
 		return "uri " + s.URI
@@ -27,8 +28,8 @@ func (s Source) cacheKey() string {
 	return "issuer " + s.Issuer
 }
 
-// locate returns the key set's address, by OpenID Connect discovery and then
-// by RFC 8414 if need be.
+// locate returns the key set's address, from the issuer's metadata if need be:
+// first by OpenID Connect Discovery, section 4, and then by RFC 8414, section 3.
 func (s Source) locate(ctx context.Context, client *safehttp.Client) (string, error) {
 	if s.URI != "" {
 		return s.URI, nil
@@ -61,12 +62,18 @@ func (s Source) discoverAt(ctx context.Context, client *safehttp.Client, address
 	if err != nil {
 		return "", err
 	}
-	var issuer, uri string
-	metadata, ok := parseObject(resp.Body)
+	var found []strictjson.Value
+	metadata, err := strictjson.Parse(trimBOM(resp.Body))
+	if err == nil {
+		// Only these two matter here, so a provider's mistake in another is harmless.
+		found, err = metadata.Lookup("issuer", "jwks_uri")
+	}
+	if err != nil {
+		return "", fmt.Errorf("%s is not JSON metadata: %w", address, err)
+	}
+	issuer, uri := found[0].Text(), found[1].Text()
 	switch {
-	case !ok || !metadata.get("issuer", &issuer) || !metadata.get("jwks_uri", &uri):
-		return "", fmt.Errorf("%s is not JSON metadata", address)
-	case issuer != s.Issuer:
+	case issuer != s.Issuer: // RFC 8414, section 3.3
 		return "", fmt.Errorf("%s names the issuer %.256q, which must be exactly %q", address, issuer, s.Issuer)
 	case uri == "":
 		return "", fmt.Errorf("%s has no jwks_uri", address)

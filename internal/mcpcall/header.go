@@ -8,7 +8,7 @@ import (
 )
 
 // checkHeaders requires Mcp-Method and Mcp-Name, on which a gateway may route,
-// to be true of every call. Mcp-Name is not compared with a call that names
+// to match every call. Mcp-Name is not compared with a call that names
 // nothing here, since extensions put names of their own in it, such as task ids.
 func checkHeaders(header http.Header, calls []Call) error {
 	method, hasMethod, err := soleValue(header, "Mcp-Method")
@@ -19,7 +19,8 @@ func checkHeaders(header http.Header, calls []Call) error {
 	if err != nil {
 		return err
 	}
-	if name, err = decodeName(name); err != nil {
+	name, err = decodeName(name)
+	if err != nil {
 		return err
 	}
 	for _, call := range calls {
@@ -49,7 +50,7 @@ func checkCharset(header http.Header) error {
 	return nil
 }
 
-// soleValue returns a header's value, which may be repeated but not varied.
+// soleValue returns a header's value, which may be repeated only with the same value.
 func soleValue(header http.Header, key string) (v string, present bool, err error) {
 	values := header.Values(key)
 	if len(values) == 0 {

@@ -9,11 +9,11 @@
 package mcpcall
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/strictjson"
 )
 
 // Kind is the sort of thing that a Call names.
@@ -67,10 +67,11 @@ func Parse(header http.Header, body []byte) ([]Call, error) {
 	if err := checkCharset(header); err != nil {
 		return nil, err
 	}
-	if !json.Valid(body) {
+	value, err := strictjson.Parse(body)
+	if err != nil {
 		return nil, malformed("the body must be exactly one JSON value, nested at most 10000 deep")
 	}
-	calls, err := parseBody(bytes.TrimSpace(body))
+	calls, err := parseBody(value)
 	if err != nil {
 		return nil, err
 	}
@@ -80,12 +81,14 @@ func Parse(header http.Header, body []byte) ([]Call, error) {
 	return calls, nil
 }
 
-func parseBody(body value) (calls []Call, err error) {
-	if !body.isArray() {
+// parseBody reads one message, or a batch of them (JSON-RPC 2.0, section 6).
+func parseBody(body strictjson.Value) (calls []Call, err error) {
+	if !body.IsArray() {
 		return appendMessage(nil, body)
 	}
-	for message := range body.items() {
-		if calls, err = appendMessage(calls, message); err != nil {
+	for message := range body.Elements() {
+		calls, err = appendMessage(calls, message)
+		if err != nil {
 			return nil, err
 		}
 		if len(calls) > maxCalls {

@@ -1,23 +1,25 @@
 package mcpcall
 
+import "github.com/gooauthmcp/go-oauthmcp/internal/strictjson"
+
 // appendMessage appends the calls of one JSON-RPC message.
-func appendMessage(calls []Call, message value) ([]Call, error) {
-	members, err := message.members("a message", "method", "params", "result", "error", "id", "jsonrpc")
+func appendMessage(calls []Call, message strictjson.Value) ([]Call, error) {
+	found, err := members(message, "a message", "method", "params", "result", "error", "id", "jsonrpc")
 	if err != nil {
 		return nil, err
 	}
-	methodValue, params, result, failure, id := members[0], members[1], members[2], members[3], members[4]
+	methodValue, params, result, failure, id := found[0], found[1], found[2], found[3], found[4]
 	if methodValue == nil {
 		if id == nil && failure == nil {
 			return nil, malformed("a message needs a method, or the id of the request that it answers")
 		}
 		return append(calls, Call{}), nil
 	}
-	// One server takes such a message for a request, another for a response.
-	if !result.isNull() || !failure.isNull() {
+	// Servers differ over whether such a message is a request or a response.
+	if !result.IsNull() || !failure.IsNull() {
 		return nil, malformed("a message with a method cannot have a result or an error")
 	}
-	method, err := methodValue.name("method")
+	method, err := asName(methodValue, "method")
 	if err != nil {
 		return nil, err
 	}
@@ -26,13 +28,13 @@ func appendMessage(calls []Call, message value) ([]Call, error) {
 	switch method {
 	case "tools/call":
 		call.Kind = Tool
-		call.Name, err = params.nameAt("params", "name")
+		call.Name, err = nameAt(params, "params", "name")
 	case "prompts/get":
 		call.Kind = Prompt
-		call.Name, err = params.nameAt("params", "name")
+		call.Name, err = nameAt(params, "params", "name")
 	case "resources/read", "resources/subscribe", "resources/unsubscribe":
 		call.Kind = Resource
-		call.Name, err = params.nameAt("params", "uri")
+		call.Name, err = nameAt(params, "params", "uri")
 	case "completion/complete":
 		call.Kind, call.Name, err = completionRef(params)
 	case "subscriptions/listen":
@@ -45,25 +47,25 @@ func appendMessage(calls []Call, message value) ([]Call, error) {
 }
 
 // completionRef returns the prompt or resource whose argument is being completed.
-func completionRef(params value) (Kind, string, error) {
-	ref, err := params.member("params", "ref")
+func completionRef(params strictjson.Value) (Kind, string, error) {
+	ref, err := member(params, "params", "ref")
 	if err != nil {
 		return None, "", err
 	}
-	members, err := ref.members("params.ref", "type", "name", "uri")
+	found, err := members(ref, "params.ref", "type", "name", "uri")
 	if err != nil {
 		return None, "", err
 	}
-	refType, err := members[0].name("params.ref.type")
+	refType, err := asName(found[0], "params.ref.type")
 	if err != nil {
 		return None, "", err
 	}
 	switch refType {
 	case "ref/prompt":
-		name, err := members[1].name("params.ref.name")
+		name, err := asName(found[1], "params.ref.name")
 		return Prompt, name, err
 	case "ref/resource":
-		uri, err := members[2].name("params.ref.uri")
+		uri, err := asName(found[2], "params.ref.uri")
 		return Resource, uri, err
 	}
 	return None, "", malformed("params.ref.type must be ref/prompt or ref/resource")
@@ -71,14 +73,14 @@ func completionRef(params value) (Kind, string, error) {
 
 // appendSubscriptions appends a call for each resource that a listener asks
 // to hear about, or a single call if it asks about none.
-func appendSubscriptions(calls []Call, method string, params value) ([]Call, error) {
+func appendSubscriptions(calls []Call, method string, params strictjson.Value) ([]Call, error) {
 	uris, err := subscribedURIs(params)
 	if err != nil {
 		return nil, err
 	}
 	before := len(calls)
-	for item := range uris.items() {
-		uri, err := item.name("each of resourceSubscriptions")
+	for item := range uris.Elements() {
+		uri, err := asName(item, "each of resourceSubscriptions")
 		if err != nil {
 			return nil, err
 		}
@@ -95,19 +97,19 @@ func appendSubscriptions(calls []Call, method string, params value) ([]Call, err
 
 // subscribedURIs returns the array params.notifications.resourceSubscriptions,
 // or nil if it or any step on the way to it is left out.
-func subscribedURIs(params value) (value, error) {
-	if params.isNull() {
+func subscribedURIs(params strictjson.Value) (strictjson.Value, error) {
+	if params.IsNull() {
 		return nil, nil
 	}
-	filter, err := params.member("params", "notifications")
-	if err != nil || filter.isNull() {
+	filter, err := member(params, "params", "notifications")
+	if err != nil || filter.IsNull() {
 		return nil, err
 	}
-	uris, err := filter.member("params.notifications", "resourceSubscriptions")
-	if err != nil || uris.isNull() {
+	uris, err := member(filter, "params.notifications", "resourceSubscriptions")
+	if err != nil || uris.IsNull() {
 		return nil, err
 	}
-	if !uris.isArray() {
+	if !uris.IsArray() {
 		return nil, malformed("params.notifications.resourceSubscriptions must be an array")
 	}
 	return uris, nil
