@@ -4,8 +4,9 @@
 //
 // A server turns an id into a [Document] with a [Resolver]. A client publishes
 // its own with [Handler]. [CheckURL] and [Parse] apply the rules without I/O.
+// Comments that cite CIMD mean draft-ietf-oauth-client-id-metadata-document-02.
 //
-// # Three answers
+// # Errors
 //
 // [Resolver.Resolve] returns a valid document; or an error that matches
 // [ErrInvalid], which is the client's fault and can be shown to whoever asked;
@@ -15,7 +16,7 @@
 // # Fetching
 //
 // Anyone can make a server fetch any URL by calling it a client id. So a
-// Resolver connects only to public addresses, judged as it dials, follows no
+// Resolver connects only to public addresses, checked as it dials, follows no
 // redirect and ignores the environment's proxy. It bounds each fetch's time and
 // size, and the fetches under way for one domain and in all. It loads no logo.
 //

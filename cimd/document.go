@@ -42,7 +42,8 @@ type Document struct {
 // at the token endpoint, in that order. A valid document has at least one.
 //
 // A document that names no method means "none". One that names private_key_jwt
-// must use it, unless TokenEndpointAuthMethodsSupported lists both.
+// must use it (CIMD, section 8.2), unless TokenEndpointAuthMethodsSupported
+// lists both.
 func (d Document) AuthMethods() []string {
 	listed := d.TokenEndpointAuthMethodsSupported
 	hasKeys := len(d.JWKS) > 0 || d.JWKSURI != ""

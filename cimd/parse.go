@@ -11,6 +11,7 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/jwks"
 	"github.com/gooauthmcp/go-oauthmcp/internal/safehttp"
+	"github.com/gooauthmcp/go-oauthmcp/internal/strictjson"
 )
 
 const maxDocumentBytes = 64 << 10
@@ -18,9 +19,9 @@ const maxDocumentBytes = 64 << 10
 var errTooLarge = invalid("the document is larger than the limit of %d KiB", maxDocumentBytes>>10)
 
 // Parse reads and checks a document of at most 64 KiB. Member names are
-// case-sensitive, unknown members are ignored, and null is the same as absent.
-// A document is public, so one with a client secret, a method that needs one or
-// a private key is refused. Every error matches [ErrInvalid].
+// case-sensitive and must be unique, unknown members are ignored, and null is the
+// same as absent. A document is public, so one with a client secret, a method that
+// needs one or a private key is refused. Every error matches [ErrInvalid].
 //
 // If you fetched the document yourself, also check that its ClientID is exactly
 // the URL that it came from.
@@ -45,15 +46,18 @@ func Parse(data []byte) (Document, error) {
 	return d, nil
 }
 
-// members are those of a JSON object that are not null. Decoding straight into
-// a struct would take "CLIENT_ID" for "client_id".
+// members are those of a JSON object that are not null. They are decoded one by
+// one, so that an error can name the member.
 type members map[string]json.RawMessage
 
 func parseMembers(data []byte) (members, error) {
 	var m members
-	err := json.Unmarshal(data, &m)
+	err := strictjson.Unmarshal(data, &m)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return nil, invalid("the document is not valid JSON, or is nested too deeply, at byte %d", syntax.Offset)
+	}
+	if errors.Is(err, strictjson.ErrDuplicate) {
+		return nil, invalid("the document has the same member twice")
 	}
 	if err != nil || m == nil {
 		return nil, invalid("the document is not a JSON object")
@@ -63,6 +67,7 @@ func parseMembers(data []byte) (members, error) {
 }
 
 func (m members) document() (Document, error) {
+	// Anyone can read the document, so it holds no secret (CIMD, section 4.1).
 	for _, name := range []string{"client_secret", "client_secret_expires_at"} {
 		if m[name] != nil {
 			return Document{}, invalid("a public document must not have %s", name)
@@ -111,6 +116,8 @@ func (d Document) check() error {
 	if err := CheckURL(d.ClientID); err != nil {
 		return err
 	}
+	// MCP requires client_name and redirect_uris. A client whose grant types use no
+	// redirect is exempt from the second (CIMD, section 4.2).
 	if strings.TrimSpace(d.ClientName) == "" {
 		return invalid("the document has no client_name")
 	}
@@ -120,6 +127,7 @@ func (d Document) check() error {
 	return cmp.Or(d.checkKeys(), d.checkMethods())
 }
 
+// needsRedirect takes no grant_types for authorization_code (RFC 7591, section 2).
 func (d Document) needsRedirect() bool {
 	return len(d.GrantTypes) == 0 ||
 		slices.Contains(d.GrantTypes, "authorization_code") || slices.Contains(d.GrantTypes, "implicit")
@@ -127,7 +135,7 @@ func (d Document) needsRedirect() bool {
 
 func (d Document) checkKeys() error {
 	switch {
-	case d.JWKS != nil && d.JWKSURI != "":
+	case d.JWKS != nil && d.JWKSURI != "": // RFC 7591, section 2
 		return invalid("the document must not have both jwks and jwks_uri")
 	case d.JWKSURI != "":
 		if _, err := safehttp.ParseURL(d.JWKSURI); err != nil {
@@ -147,6 +155,7 @@ func (d Document) checkKeys() error {
 }
 
 func (d Document) checkMethods() error {
+	// No secret can be shared with a client that never registers (CIMD, section 4.1).
 	for _, method := range []string{"client_secret_basic", "client_secret_post", "client_secret_jwt"} {
 		if d.namesMethod(method) {
 			return invalid("%s needs a shared secret, which a public document cannot have; use none or private_key_jwt", method)

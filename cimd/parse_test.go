@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,8 +26,12 @@ const (
 
 // documentAt returns a valid document, in which members are added or replaced.
 func documentAt(id string, members ...string) string {
-	base := fmt.Sprintf(`{"client_id":%q,"client_name":"Jotter","redirect_uris":["http://127.0.0.1/cb"]`, id)
-	return strings.Join(append([]string{base}, members...), ",") + "}"
+	all := []string{fmt.Sprintf(`"client_id":%q`, id), `"client_name":"Jotter"`, `"redirect_uris":["http://127.0.0.1/cb"]`}
+	for _, member := range members {
+		name, _, _ := strings.Cut(member, ":")
+		all = append(slices.DeleteFunc(all, func(old string) bool { return strings.HasPrefix(old, name+":") }), member)
+	}
+	return "{" + strings.Join(all, ",") + "}"
 }
 
 func document(members ...string) string { return documentAt(clientID, members...) }
@@ -81,6 +86,8 @@ var documentCauses = []struct{ text, cause string }{
 	{"", "not valid JSON"},
 	{"<html>", "not valid JSON"},
 	{document() + "{}", "not valid JSON"},
+	{document(`"scope":"a","Scope":"b"`), ""},
+	{document(`"scope":"a","scope":"b"`), "same member twice"},
 	{"null", "not a JSON object"},
 	{"[]", "not a JSON object"},
 	{strings.Replace(document(), "client_id", "Client_ID", 1), "no client_id"},

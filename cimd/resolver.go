@@ -104,18 +104,19 @@ func (r *Resolver) cached(id string, grace time.Duration) (Document, bool) {
 // refresh fetches the document and brings the cache up to date. Only one runs
 // at a time for an id.
 func (r *Resolver) refresh(ctx context.Context, id string) (Document, error) {
-	// Another flight may have landed since the caller looked.
+	// Another fetch may have finished since the caller checked the cache.
 	if d, ok := r.cached(id, 0); ok {
 		return d, nil
 	}
 	d, resp, err := r.fetch(ctx, id)
 	if isWithdrawn(err) {
-		// No outage, now or later, may revive the old document.
+		// Otherwise StaleOnError could serve the old document during a later outage.
 		r.cache.Invalidate(id)
 	}
 	if err != nil {
 		return Document{}, err
 	}
+	// Cache headers apply within our bounds, and errors are never cached (CIMD, section 5.2).
 	lifetime := min(resp.Lifetime(defaultLifetime), maxLifetime)
 	if resp.Storable() && (lifetime > 0 || r.staleOnError > 0) {
 		// The key is not id, which may be a slice of a much larger request.
@@ -136,6 +137,8 @@ func isWithdrawn(err error) bool {
 }
 
 func (r *Resolver) fetch(ctx context.Context, id string) (Document, safehttp.Response, error) {
+	// The client takes only a 200 and follows no redirect (CIMD, section 5), and
+	// dials no special-use address (section 8.6).
 	resp, err := r.client.Get(ctx, id, maxDocumentBytes)
 	if errors.Is(err, safehttp.ErrTooLarge) {
 		err = errTooLarge
@@ -144,6 +147,7 @@ func (r *Resolver) fetch(ctx context.Context, id string) (Document, safehttp.Res
 		return Document{}, resp, err
 	}
 	d, err := Parse(resp.Body)
+	// Otherwise a document could claim another client's ID (CIMD, section 4).
 	if err == nil && d.ClientID != id {
 		return Document{}, resp, invalid("the document's client_id is %.200q, which is not exactly its URL", d.ClientID)
 	}

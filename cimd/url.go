@@ -21,7 +21,8 @@ func invalid(format string, args ...any) error {
 
 // CheckURL returns [ErrInvalid] unless id can be a client id: an https URL of
 // at most 2,048 bytes, with a path other than "/", and with no user name,
-// fragment or dot segment. Ids are compared byte for byte, never normalized.
+// fragment or dot segment. Ids are compared byte for byte, never normalized
+// (CIMD, section 3).
 func CheckURL(id string) error {
 	switch {
 	case len(id) > maxURLBytes:

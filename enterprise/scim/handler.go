@@ -9,12 +9,12 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"regexp"
 	"strings"
 
 	"github.com/gooauthmcp/go-oauthmcp/enterprise"
 	"github.com/gooauthmcp/go-oauthmcp/internal/call"
 	"github.com/gooauthmcp/go-oauthmcp/internal/directory"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tenantid"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
@@ -60,12 +60,12 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-var tenantID = regexp.MustCompile(`^[A-Za-z0-9._-]{1,64}$`)
-
+// authenticate checks the bearer token (RFC 7644, section 2). An unknown tenant
+// gets the same answer as a wrong token, so that tenant IDs cannot be probed.
 func (h *handler) authenticate(r *http.Request, id string) (*session, error) {
 	c := h.config
 	credentials := strings.Fields(r.Header.Get("Authorization"))
-	if len(credentials) != 2 || !strings.EqualFold(credentials[0], "Bearer") || !tenantID.MatchString(id) {
+	if len(credentials) != 2 || !strings.EqualFold(credentials[0], "Bearer") || !tenantid.Valid(id) {
 		return nil, errUnauthorized
 	}
 	tenant, err := call.Get(r.Context(), c.Timeout, func(ctx context.Context) (enterprise.Tenant, error) {

@@ -1,14 +1,16 @@
 package scim
 
 import (
-	"bytes"
 	"encoding/json"
 	"strings"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/strictjson"
 )
 
 // An object is a JSON object whose names ignore case, as SCIM's do. Since a
 // provider may send any attribute, a value is an object, a []any, a string, a
-// bool or a json.Number. Null means unassigned, so it is never stored.
+// bool or a json.Number. Null means unassigned (RFC 7643, section 2.5), so it is
+// never stored.
 type object map[string]field
 
 // A field is a value, and its name as it is spelled in an answer.
@@ -33,14 +35,15 @@ func (o object) set(name string, value any) {
 	}
 }
 
-// within runs f on the complex attribute called name, which is there afterwards
-// only if it has something in it.
+// within runs f on the complex attribute called name. It creates the attribute
+// if need be, and removes it if f leaves it empty.
 func (o object) within(name string, f func(object)) {
 	child, ok := o.get(name).(object)
 	if !ok {
 		child = object{}
 	}
-	if f(child); len(child) > 0 {
+	f(child)
+	if len(child) > 0 {
 		o.set(name, child)
 	} else if ok {
 		o.set(name, nil)
@@ -104,54 +107,61 @@ func clone(value any) any {
 	return value
 }
 
+// decodeObject reads a request's body, or the attributes of a stored resource.
 func decodeObject(data []byte, maxDepth int) (object, error) {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	var decoded any
-	if err := decoder.Decode(&decoded); err != nil {
+	parsed, err := strictjson.Parse(data)
+	if err != nil {
 		return nil, badRequest(invalidSyntax, "The body is not JSON: %v.", err)
 	}
-	if _, ok := decoded.(map[string]any); !ok || len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0 {
+	if !parsed.IsObject() {
 		return nil, badRequest(invalidSyntax, "The body must be one JSON object.")
 	}
-	value, err := fromPlain(decoded, maxDepth)
+	value, err := decodeValue(parsed, maxDepth)
 	o, _ := value.(object)
 	return o, err
 }
 
-// fromPlain undoes plain. It keeps a null member, as a field without a value,
-// because in a PATCH that removes the attribute.
-func fromPlain(value any, depth int) (any, error) {
-	if depth < 0 {
+// decodeValue cannot be strictjson.Unmarshal, because SCIM's names ignore case
+// (RFC 7643, section 2.1): "Active" is "active", and having both is a repeat. It
+// keeps a null member, as a field without a value, because in a PATCH that
+// removes the attribute.
+func decodeValue(v strictjson.Value, depth int) (any, error) {
+	switch {
+	case depth < 0:
 		return nil, badRequest(invalidSyntax, "The body is nested more than %d levels deep.", maxBodyDepth)
-	}
-	switch value := value.(type) {
-	case map[string]any:
-		o := make(object, len(value))
-		for name, member := range value {
+	case v.IsObject():
+		o := object{}
+		for quoted, member := range v.Members() {
+			name := quoted.Text()
 			key := strings.ToLower(name)
 			if _, ok := o[key]; ok {
 				return nil, badRequest(invalidSyntax, "%.100q appears twice; names ignore case.", key)
 			}
-			member, err := fromPlain(member, depth-1)
+			value, err := decodeValue(member, depth-1)
 			if err != nil {
 				return nil, err
 			}
-			o[key] = field{name, member}
+			o[key] = field{name, value}
 		}
 		return o, nil
-	case []any:
-		list := make([]any, 0, len(value))
-		for _, item := range value {
-			item, err := fromPlain(item, depth-1)
+	case v.IsArray():
+		list := []any{}
+		for element := range v.Elements() {
+			value, err := decodeValue(element, depth-1)
 			if err != nil {
 				return nil, err
 			}
-			if item != nil {
-				list = append(list, item)
+			if value != nil {
+				list = append(list, value)
 			}
 		}
 		return list, nil
+	case v.IsString():
+		return v.Text(), nil
+	case v.IsNull():
+		return nil, nil
+	case string(v) == "true", string(v) == "false":
+		return string(v) == "true", nil
 	}
-	return value, nil
+	return json.Number(v), nil
 }
