@@ -111,7 +111,7 @@ func clone(value any) any {
 func decodeObject(data []byte, maxDepth int) (object, error) {
 	parsed, err := strictjson.Parse(data)
 	if err != nil {
-		return nil, badRequest(invalidSyntax, "The body is not JSON: %v.", err)
+		return nil, badRequest(invalidSyntax, "The body must be one JSON object, but is not JSON: %v.", err)
 	}
 	if !parsed.IsObject() {
 		return nil, badRequest(invalidSyntax, "The body must be one JSON object.")
