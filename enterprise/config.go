@@ -21,7 +21,7 @@ type Config struct {
 	PrivateIssuers []string
 }
 
-// ErrNoTenant is a [TenantResolver]'s no.
+// ErrNoTenant is what a [TenantResolver] returns when no tenant matches.
 var ErrNoTenant = errors.New("enterprise: no such tenant")
 
 // A TenantQuery has either an ID or an Issuer.
@@ -64,8 +64,8 @@ type Person struct {
 
 // A GroupResolver is for hosts that look groups up themselves.
 type GroupResolver interface {
-	// ResolveGroups returns the person's groups today: none for a stranger. Any
-	// error is an outage.
+	// ResolveGroups returns the person's current groups, or none for an unknown
+	// person. Any error is an outage.
 	ResolveGroups(ctx context.Context, p Person) ([]string, error)
 }
 

@@ -2,10 +2,14 @@
 // from their own identity provider.
 //
 // A [Tenant] is one such customer. Its [Contract] says whether it has bought
-// managed authorization, each [IdentityProvider] whose word it takes, and each
-// [Rule] what a group of its people may do. An employee whom the provider vouches
-// for gets a short-lived token without a consent page, and loses it when the
-// provider says so.
+// managed authorization, each [IdentityProvider] is an issuer that it trusts, and
+// each [Rule] says what a group of its people may do.
+//
+// An employee's MCP client gets a signed assertion from the provider (an ID-JAG:
+// Identity Assertion JWT Authorization Grant), and presents it with the JWT bearer
+// grant (RFC 7523). It gets a short-lived access token without a consent page. The
+// provider can end that access by Global Token Revocation, back-channel logout or
+// SCIM.
 //
 // A server finds tenants through the [TenantResolver] in its [Config]. For a
 // fixed list, written in Go or read from a file, use [Static]:
@@ -17,7 +21,7 @@
 //	config := enterprise.Config{Tenants: resolver}
 //
 // For tenants in a database, write a resolver of your own. It must tell "no such
-// tenant" ([ErrNoTenant]) from "cannot say" (any other error): the first ends
+// tenant" ([ErrNoTenant]) from an outage (any other error): the first ends
 // people's access, and the second only makes their clients try again.
 //
 // A person's groups come from a claim in the provider's assertion, from a

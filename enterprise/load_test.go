@@ -52,15 +52,13 @@ func inUTF16(order binary.AppendByteOrder, text string) string {
 func saved(text string) map[string]string {
 	crlf := strings.ReplaceAll(text, "\n", "\r\n")
 	return map[string]string{
-		"plain":             text,
-		"BOM":               "\uFEFF" + text,
-		"CRLF":              crlf,
-		"CR":                strings.ReplaceAll(text, "\n", "\r"),
-		"UTF-16LE":          inUTF16(binary.LittleEndian, "\uFEFF"+crlf),
-		"UTF-16BE":          inUTF16(binary.BigEndian, "\uFEFF"+text),
-		"UTF-16LE, no mark": inUTF16(binary.LittleEndian, text),
-		"UTF-16BE, no mark": inUTF16(binary.BigEndian, text),
-		"pasted indents":    strings.ReplaceAll(text, "  ", "\u00A0\t"),
+		"plain":          text,
+		"BOM":            "\uFEFF" + text,
+		"CRLF":           crlf,
+		"CR":             strings.ReplaceAll(text, "\n", "\r"),
+		"UTF-16LE":       inUTF16(binary.LittleEndian, "\uFEFF"+crlf),
+		"UTF-16BE":       inUTF16(binary.BigEndian, "\uFEFF"+text),
+		"pasted indents": strings.ReplaceAll(text, "  ", "\u00A0\t"),
 	}
 }
 
@@ -123,9 +121,18 @@ func TestLoadNamesThePlaceAndTheCause(t *testing.T) {
 		}
 	}
 
-	_, err := parseTenants("t.json", []byte(edited("é", "\xe9")))
-	if want := "t.json:5:19: this is neither UTF-8 nor UTF-16"; !strings.HasPrefix(fmt.Sprint(err), want) {
-		t.Errorf("got %v, want %s", err, want)
+	for _, c := range [][2]string{
+		{edited("é", "\xe9"), "5:19"},
+		{"\uFEFF" + edited("é", "\xe9"), "5:19"},
+		{inUTF16(binary.LittleEndian, sampleFile), "1:2"},
+		{inUTF16(binary.BigEndian, sampleFile), "1:1"},
+		{inUTF16(binary.BigEndian, "\uFEFF{}") + "\x00", "1:3"},
+	} {
+		_, err := parseTenants("t.json", []byte(c[0]))
+		want := "t.json:" + c[1] + ": this is neither UTF-8 nor UTF-16 with a byte order mark; save the file as UTF-8"
+		if fmt.Sprint(err) != want {
+			t.Errorf("got %v, want %s", err, want)
+		}
 	}
 	if _, err := LoadTenants("testdata/absent.json"); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a missing file: %v", err)

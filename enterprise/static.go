@@ -1,6 +1,7 @@
 package enterprise
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,7 +36,7 @@ func Static(tenants ...Tenant) (TenantResolver, error) {
 	return s, nil
 }
 
-// static has each tenant under the least queries that find it.
+// static indexes tenants by ID, by issuer and tenant claim, and by issuer and client ID.
 type static map[TenantQuery]*Tenant
 
 func (s static) ResolveTenant(_ context.Context, q TenantQuery) (Tenant, error) {
@@ -46,9 +47,7 @@ func (s static) ResolveTenant(_ context.Context, q TenantQuery) (Tenant, error) 
 	case q.ClientID != "":
 		t = s[TenantQuery{Issuer: q.Issuer, ClientID: q.ClientID}]
 	default:
-		if t = s[q]; t == nil {
-			t = s[TenantQuery{Issuer: q.Issuer}]
-		}
+		t = cmp.Or(s[q], s[TenantQuery{Issuer: q.Issuer}])
 	}
 	if t == nil {
 		return Tenant{}, ErrNoTenant

@@ -6,71 +6,71 @@ import "time"
 type Tenant struct {
 	// ID is part of its people's subjects, so it never changes: 1 to 64 letters,
 	// digits, dots, hyphens and underscores.
-	ID                string
-	Name              string
-	Contract          Contract
-	IdentityProviders []IdentityProvider
+	ID                string             `file:"id"`
+	Name              string             `file:"name"`
+	Contract          Contract           `file:"contract"`
+	IdentityProviders []IdentityProvider `file:"identity_providers"`
 	// Clients, unless empty, are the only client IDs that its people may use.
-	Clients []string
+	Clients []string `file:"clients"`
 	// Access gives people scopes and entitlements. A person gets the union of the
 	// rules that match, and no access if none does.
-	Access []Rule
+	Access []Rule `file:"access"`
 	// SCIM, if set, makes the tenant's directory the source of groups, and shuts
 	// out everyone who is not an active user in it.
-	SCIM *SCIM
+	SCIM *SCIM `file:"scim"`
 }
 
 // A Contract is what a tenant has bought. Nothing else turns managed
 // authorization on.
 type Contract struct {
 	// Tier is the host's own name for the plan. It appears in logs only.
-	Tier                 string
-	ManagedAuthorization bool
+	Tier                 string `file:"tier"`
+	ManagedAuthorization bool   `file:"managed_authorization"`
 	// Expires is the first instant without access, or zero for no end.
-	Expires time.Time
+	Expires time.Time `file:"expires"`
 }
 
-// An IdentityProvider is an issuer whose word a tenant takes.
+// An IdentityProvider is an issuer that a tenant trusts.
 type IdentityProvider struct {
 	// Issuer must equal the iss claim byte for byte.
-	Issuer string
+	Issuer string `file:"issuer"`
 	// Tenant, if set, must equal the tenant claim. Set it whenever the issuer
 	// also serves other organizations.
-	Tenant string
+	Tenant string `file:"tenant"`
 	// JWKSURI is where its keys are. If empty, they are found by discovery.
-	JWKSURI string
+	JWKSURI string `file:"jwks_uri"`
 	// ClientID is this server's ID at the provider. Without it, the provider can
 	// send neither a revocation nor a logout.
-	ClientID string
+	ClientID string `file:"client_id"`
 	// GroupsClaim names the claim that lists a person's groups; "groups" if empty.
-	GroupsClaim string
+	GroupsClaim string `file:"groups_claim"`
 	// AllowPublicClients lets a client that cannot authenticate redeem an
 	// assertion, once.
-	AllowPublicClients bool
+	AllowPublicClients bool `file:"allow_public_clients"`
 	// BackchannelLogout makes every logout at the provider end the person's access.
-	BackchannelLogout bool
+	BackchannelLogout bool `file:"backchannel_logout"`
 }
 
 // A Rule gives scopes and entitlements to a group, or to everyone.
 type Rule struct {
 	// Group is compared byte for byte. Set either it or Everyone.
-	Group        string
-	Everyone     bool
-	Scopes       []string
-	Entitlements []string
+	Group        string   `file:"group"`
+	Everyone     bool     `file:"everyone"`
+	Scopes       []string `file:"scopes"`
+	Entitlements []string `file:"entitlements"`
 	// Resources, unless empty, are the URLs of the only resources it applies to.
-	Resources []string
+	Resources []string `file:"resources"`
 }
 
 // SCIM describes a tenant's directory.
 type SCIM struct {
 	// TokenSHA256 has the SHA-256, in hex, of each bearer token with which the
 	// identity provider may provision: one, or two during a rotation.
-	TokenSHA256 []string
+	TokenSHA256 []string `file:"token_sha256"`
 	// MatchClaim names the claim that identifies a person in the directory; "sub"
 	// if empty.
-	MatchClaim string
+	MatchClaim string `file:"match_claim"`
 	// MatchAttribute names the user attribute that must equal that claim:
 	// "externalId" (the default), "userName" or "emails".
-	MatchAttribute string
+	MatchAttribute string `file:"match_attribute"`
 }

@@ -7,32 +7,31 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tenantid"
 	"github.com/gooauthmcp/go-oauthmcp/issuer"
 )
 
 // A mistake is something wrong at a path such as tenants[1].access[0].group.
 type mistake struct{ path, cause string }
 
-var (
-	tenantID = regexp.MustCompile(`^[A-Za-z0-9._-]{1,64}$`)
-	// scopeToken is from RFC 6749, section 3.3.
-	scopeToken = regexp.MustCompile(`^[\x21\x23-\x5B\x5D-\x7E]+$`)
-)
+// scopeToken is from RFC 6749, section 3.3.
+var scopeToken = regexp.MustCompile(`^[\x21\x23-\x5B\x5D-\x7E]+$`)
 
-// A validator remembers who has claimed what only one may have.
+// A validator collects the mistakes in a list of tenants.
 type validator struct {
 	mistakes []mistake
-	claims   map[claim]string // to the claimant's description
-	// issuers has the first entry of each.
+	// owners describes who first used each value that must be unique.
+	owners map[uniqueValue]string
+	// issuers has the first entry with each issuer.
 	issuers map[string]providerEntry
 }
 
-type claim struct{ field, issuer, value string }
+type uniqueValue struct{ field, issuer, value string }
 
 type providerEntry struct{ owner, tenantClaim string }
 
 func validate(tenants []Tenant) []mistake {
-	v := validator{claims: map[claim]string{}, issuers: map[string]providerEntry{}}
+	v := validator{owners: map[uniqueValue]string{}, issuers: map[string]providerEntry{}}
 	for i, t := range tenants {
 		v.tenant(element("tenants", i), t)
 	}
@@ -45,21 +44,23 @@ func (v *validator) fail(path, format string, args ...any) {
 	v.mistakes = append(v.mistakes, mistake{path, fmt.Sprintf(format, args...)})
 }
 
-// take gives c to owner, unless it has a holder already.
-func (v *validator) take(c claim, owner string) (holder string, taken bool) {
-	if holder, taken = v.claims[c]; !taken {
-		v.claims[c] = owner
+// firstOwner records that owner uses u, and returns who used it first.
+func (v *validator) firstOwner(u uniqueValue, owner string) string {
+	if v.owners[u] == "" {
+		v.owners[u] = owner
 	}
-	return holder, taken
+	return v.owners[u]
 }
 
 func (v *validator) tenant(path string, t Tenant) {
-	if t.ID == "" {
+	first := v.firstOwner(uniqueValue{field: "id", value: t.ID}, path)
+	switch {
+	case t.ID == "":
 		v.fail(path+".id", "is required")
-	} else if !tenantID.MatchString(t.ID) || t.ID == "." || t.ID == ".." {
+	case !tenantid.Valid(t.ID):
 		v.fail(path+".id", "%q must be 1 to 64 letters, digits, dots, hyphens and underscores, and usable in a URL's path", t.ID)
-	} else if holder, taken := v.take(claim{field: "id", value: t.ID}, path); taken {
-		v.fail(path+".id", "%q is already the id of %s", t.ID, holder)
+	case first != path:
+		v.fail(path+".id", "%q is already the id of %s", t.ID, first)
 	}
 	if len(t.IdentityProviders) == 0 {
 		v.fail(path+".identity_providers", "needs at least one entry")
@@ -80,10 +81,12 @@ func (v *validator) provider(path, tenant string, p IdentityProvider) {
 	if p.JWKSURI != "" {
 		v.urlWithQuery(path+".jwks_uri", p.JWKSURI)
 	}
+	// A logout token's aud is the client ID (OpenID Connect Back-Channel Logout, section 2.4).
 	if p.BackchannelLogout && p.ClientID == "" {
 		v.fail(path+".backchannel_logout", "needs client_id, which is the audience of a logout token")
 	}
-	if !v.url(path+".issuer", p.Issuer) {
+	validIssuer := v.url(path+".issuer", p.Issuer)
+	if !validIssuer {
 		return
 	}
 
@@ -94,11 +97,15 @@ func (v *validator) provider(path, tenant string, p IdentityProvider) {
 	}
 	if shared && (p.Tenant == "" || first.tenantClaim == "") {
 		v.fail(path+".issuer", `tenant %q claims %q, and so does %s; entries that share an issuer each need a different "tenant"`, tenant, p.Issuer, first.owner)
-	} else if holder, taken := v.take(claim{"tenant", p.Issuer, p.Tenant}, owner); taken {
-		v.fail(path+".tenant", "tenant %q claims %q of the issuer %q, and so does %s", tenant, p.Tenant, p.Issuer, holder)
+	} else {
+		holder := v.firstOwner(uniqueValue{"tenant", p.Issuer, p.Tenant}, owner)
+		if holder != owner {
+			v.fail(path+".tenant", "tenant %q claims %q of the issuer %q, and so does %s", tenant, p.Tenant, p.Issuer, holder)
+		}
 	}
 	if p.ClientID != "" {
-		if holder, taken := v.take(claim{"client_id", p.Issuer, p.ClientID}, owner); taken {
+		holder := v.firstOwner(uniqueValue{"client_id", p.Issuer, p.ClientID}, owner)
+		if holder != owner {
 			v.fail(path+".client_id", "%q at the issuer %q already belongs to %s, so a revocation could mean either", p.ClientID, p.Issuer, holder)
 		}
 	}
@@ -131,11 +138,13 @@ func (v *validator) scim(path, tenant string, s SCIM) {
 		path := element(path+".token_sha256", i)
 		// The value is never shown: it may be the token itself.
 		hash, err := hex.DecodeString(text)
-		if err != nil || len(hash) != sha256.Size {
+		holder := v.firstOwner(uniqueValue{field: "token", value: strings.ToLower(text)}, owner)
+		switch {
+		case err != nil || len(hash) != sha256.Size:
 			v.fail(path, "must be the token's SHA-256, as 64 hexadecimal digits, and never the token")
-		} else if [sha256.Size]byte(hash) == sha256.Sum256(nil) {
+		case [sha256.Size]byte(hash) == sha256.Sum256(nil):
 			v.fail(path, "is the SHA-256 of nothing: the token was empty when it was hashed")
-		} else if holder, taken := v.take(claim{field: "token", value: string(hash)}, owner); taken && holder != owner {
+		case holder != owner:
 			v.fail(path, "is also a token of %s; each tenant needs its own", holder)
 		}
 	}
@@ -154,7 +163,7 @@ func (v *validator) names(path string, names []string) {
 	}
 }
 
-// url applies the rules for an issuer identifier.
+// url applies the rules for an issuer identifier (RFC 8414, section 2).
 func (v *validator) url(path, raw string) (ok bool) {
 	_, err := issuer.Parse(raw)
 	if raw == "" {
@@ -165,8 +174,11 @@ func (v *validator) url(path, raw string) (ok bool) {
 	return err == nil
 }
 
+// urlWithQuery also allows a query, but still no fragment (RFC 8707, section 2).
 func (v *validator) urlWithQuery(path, raw string) {
-	if base, query, _ := strings.Cut(raw, "?"); v.url(path, base) && strings.Contains(query, "#") {
+	base, query, _ := strings.Cut(raw, "?")
+	validBase := v.url(path, base)
+	if validBase && strings.Contains(query, "#") {
 		v.fail(path, "must not have a fragment")
 	}
 }

@@ -71,7 +71,7 @@ func decodeAs[T any](v Value, dst reflect.Value, depth int) error {
 }
 
 func decodeStruct(v Value, dst reflect.Value, depth int) error {
-	fields := Fields(dst)
+	fields := Fields(dst, "json")
 	seen := make(map[string]bool)
 	for quoted, member := range v.Members() {
 		name := quoted.Text()
@@ -89,11 +89,11 @@ func decodeStruct(v Value, dst reflect.Value, depth int) error {
 }
 
 // Fields returns the exported fields of a struct, those of embedded structs
-// included, by the names in their json tags.
-func Fields(structure reflect.Value) map[string]reflect.Value {
+// included, by the names in their tags with that key.
+func Fields(structure reflect.Value, tagKey string) map[string]reflect.Value {
 	fields := make(map[string]reflect.Value)
 	for _, f := range reflect.VisibleFields(structure.Type()) {
-		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
+		name, _, _ := strings.Cut(f.Tag.Get(tagKey), ",")
 		if f.IsExported() && name != "" && name != "-" {
 			fields[name] = structure.FieldByIndex(f.Index)
 		}
