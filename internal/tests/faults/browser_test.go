@@ -148,7 +148,8 @@ func TestUpstreamTokenRefresh(t *testing.T) {
 				return returned(err)
 			}
 			return attempt{send: use, startOver: func() { w.works(c, c.SignIn("")) }, check: func(result) {
-				if time.Sleep(time.Minute); use().answer != yes {
+				time.Sleep(time.Minute)
+				if use().answer != yes {
 					w.T.Error("the provider's new refresh token was not kept")
 				}
 			}}

@@ -10,12 +10,25 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/oauthmcptest"
 )
 
-// ended checks that the revoked tokens are dead, and that a bystander's is not.
+// ended is like refused, for tokens that still work. It uses them first, so that the guard's shortcut
+// has a cached decision which the revocation must override.
 func (w *world) ended(bystander *testkit.Response, revoked ...*testkit.Response) func(result) {
+	for _, tokens := range revoked {
+		w.shortcutReplica().Call(tokens.AccessToken).OK()
+	}
+	return w.refused(bystander, revoked...)
+}
+
+// refused returns a check that every replica refuses the revoked tokens, and accepts a bystander's.
+func (w *world) refused(bystander *testkit.Response, revoked ...*testkit.Response) func(result) {
 	return func(result) {
-		w.Call(bystander.AccessToken).OK()
+		for _, replica := range w.replicas() {
+			replica.Call(bystander.AccessToken).OK()
+			for _, tokens := range revoked {
+				replica.Call(tokens.AccessToken).Fails(http.StatusUnauthorized, "invalid_token")
+			}
+		}
 		for _, tokens := range revoked {
-			w.Call(tokens.AccessToken).Fails(http.StatusUnauthorized, "invalid_token")
 			if tokens.RefreshToken != "" {
 				firstParty(w).Refresh(tokens.RefreshToken).Fails(http.StatusBadRequest, "invalid_refresh_token")
 			}

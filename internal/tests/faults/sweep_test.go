@@ -103,7 +103,8 @@ func sweep(t *testing.T, flows ...flow) {
 	for _, f := range flows {
 		t.Run(f.name, func(t *testing.T) {
 			calls := f.run(t, nil, nil)
-			if t.Log(calls); len(calls) == 0 {
+			t.Log(calls)
+			if len(calls) == 0 {
 				t.Fatal("the flow makes no call")
 			}
 			met := map[string]bool{}
@@ -146,7 +147,8 @@ func (f flow) run(t *testing.T, fault *fault, met map[string]bool) (calls []stri
 		}
 		retried := fault != nil && r.answer == dontKnow
 		if retried {
-			if time.Sleep(r.wait); r.tryAgain != nil {
+			time.Sleep(r.wait)
+			if r.tryAgain != nil {
 				r = r.tryAgain()
 			} else {
 				r = a.send()

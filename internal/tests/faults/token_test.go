@@ -9,11 +9,13 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/oauthmcptest"
 )
 
-// admits checks that a token gives alice access.
+// admits checks that a token gives alice access on every replica.
 func (w *world) admits(r *testkit.Response) {
 	w.T.Helper()
-	if p := w.Call(r.OK().AccessToken).Principal(); p.Subject != "alice" {
-		w.T.Errorf("the token is for %q", p.Subject)
+	for _, replica := range w.replicas() {
+		if p := replica.Call(r.OK().AccessToken).Principal(); p.Subject != "alice" {
+			w.T.Errorf("the token is for %q", p.Subject)
+		}
 	}
 }
 
@@ -100,7 +102,8 @@ func TestRefresh(t *testing.T) {
 			send, current := superseded(w, time.Minute)
 			a := w.issuing(firstParty(w), send)
 			a.check = func(r result) {
-				if w.works(firstParty(w), r.Response); r.RefreshToken != current.RefreshToken {
+				w.works(firstParty(w), r.Response)
+				if r.RefreshToken != current.RefreshToken {
 					w.T.Error("it did not get the current refresh token")
 				}
 			}
@@ -115,7 +118,7 @@ func TestRefresh(t *testing.T) {
 		},
 		flow{name: "cut off", refusal: "invalid_refresh_token", prepare: func(w *world) attempt {
 			tokens := w.cutOff()
-			return w.withEffects(func() *testkit.Response { return firstParty(w).Refresh(tokens.RefreshToken) }, w.ended(w.signIn("bob"), tokens))
+			return w.withEffects(func() *testkit.Response { return firstParty(w).Refresh(tokens.RefreshToken) }, w.refused(w.signIn("bob"), tokens))
 		}},
 	)
 }
@@ -159,7 +162,11 @@ func TestClientCredentials(t *testing.T) {
 			send: func() result {
 				return w.answered(w.client("service").Post("token", "grant_type", "client_credentials"))
 			},
-			check: func(r result) { w.Call(r.AccessToken).OK() },
+			check: func(r result) {
+				for _, replica := range w.replicas() {
+					replica.Call(r.AccessToken).OK()
+				}
+			},
 		}
 	}}
 	sweep(t, machine, machine.denied("VerifyEntitlement", "not_entitled"))
@@ -205,30 +212,5 @@ func TestIDJAG(t *testing.T) {
 		flow{name: "not in the directory", refusal: "not_in_directory", prepare: func(w *world) attempt {
 			return attempt{send: present(w, w.globex, "service").send}
 		}},
-	)
-}
-
-func TestGuard(t *testing.T) {
-	call := func(token func(*world) string) func(*world) attempt {
-		return func(w *world) attempt {
-			text := token(w)
-			return attempt{send: func() result { return w.answered(w.Call(text)) }}
-		}
-	}
-	first := flow{name: "first request", prepare: call(func(w *world) string { return w.signIn("alice").AccessToken })}
-	key := flow{name: "API key", prepare: call(func(*world) string { return apiKey })}
-	sweep(t,
-		first,
-		first.denied("VerifyEntitlement", "not_entitled"),
-		flow{name: "first use of a pair", survives: []string{"SwapGrant"}, prepare: call(func(w *world) string {
-			return firstParty(w).Refresh(w.signIn("alice").RefreshToken).OK().AccessToken
-		})},
-		flow{name: "a tenant's person", prepare: call(func(w *world) string {
-			w.provision("alice")
-			return w.idJAG(w.globex, "service", "alice")().OK().AccessToken
-		})},
-		flow{name: "cut off", refusal: "invalid_token", prepare: call(func(w *world) string { return w.cutOff().AccessToken })},
-		key,
-		key.denied("VerifyAPIKey", "invalid_token"),
 	)
 }

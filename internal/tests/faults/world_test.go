@@ -38,6 +38,8 @@ type world struct {
 	directory directory
 	// denies names the callback that says no.
 	denies string
+	// shortcut is nil until shortcutReplica is called.
+	shortcut *testkit.Server
 }
 
 func newWorld(t *testing.T) *world {
@@ -52,6 +54,18 @@ func newWorld(t *testing.T) *world {
 
 // restart empties every cache, so that a request has to make all of its calls.
 func (w *world) restart() { *w.Server = *w.Another(w.addProvider(w.T)) }
+
+// shortcutReplica returns a replica that uses the memory store without the wrapper, so its guard takes
+// the shortcut. Faults reach only its callbacks. It never restarts, so it keeps what it has cached.
+func (w *world) shortcutReplica() *testkit.Server {
+	if w.shortcut == nil {
+		w.shortcut = w.Another(func(c *oauthmcp.Config) { c.Store = w.Store.Inner.(*memory.Store) })
+	}
+	return w.shortcut
+}
+
+// replicas returns a server for each of the guard's two ways to read a grant.
+func (w *world) replicas() []*testkit.Server { return []*testkit.Server{w.Server, w.shortcutReplica()} }
 
 func (w *world) ask(callback string) error {
 	return w.around(callback, func() error {

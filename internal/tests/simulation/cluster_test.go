@@ -19,6 +19,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/token"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
+	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
 )
 
 var (
@@ -32,7 +33,13 @@ var (
 	challenge = oauth2.S256ChallengeFromVerifier(testkit.Verifier)
 )
 
-const replicas = 3
+const (
+	// replicas counts those that use the steppedStore, and serve every kind of request.
+	replicas = 3
+	// shortcutReplica is the number of one more, which only guards. Its store is the memory store
+	// inside the steppedStore, and its keys are those of replica 0.
+	shortcutReplica = replicas
+)
 
 // A replica restarts, and so forgets what it has cached, at each stage of its keys.
 type replica struct{ number, stage int }
@@ -45,17 +52,19 @@ type server struct {
 // A cluster serves many histories in turn, each with an empty store, since making servers would
 // cost more than the history. What they cache is by grant, so nothing carries over.
 type cluster struct {
-	store   steppedStore
-	servers [replicas][len(keyStages)]server
+	t      *testing.T
+	config oauthmcp.Config
+	store  steppedStore
+	// servers are started on first use. Those of shortcutReplica last for one history, as their store does.
+	servers [replicas + 1][len(keyStages)]*server
 	keys    *seal.Ring
 }
 
 func newCluster(t *testing.T) *cluster {
-	c := &cluster{}
+	c := &cluster{t: t}
 	cfg := oauthmcp.Config{
 		Issuer:    testkit.Issuer,
 		Resources: []oauthmcp.Resource{{URL: testkit.Resource, Name: "Notes"}},
-		Store:     &c.store,
 		Authenticator: oauthmcp.AuthenticatorFunc(func(_ http.ResponseWriter, r *http.Request, _ oauthmcp.SignIn) (oauthmcp.User, error) {
 			o := opOf(r.Context())
 			return oauthmcp.User{Subject: o.subject, SignedInAt: o.signedInAt}, nil
@@ -76,24 +85,42 @@ func newCluster(t *testing.T) *cluster {
 	for _, id := range clientIDs {
 		cfg.Clients = append(cfg.Clients, oauthmcp.Client{ID: id, Name: id, RedirectURIs: []string{testkit.RedirectURI}})
 	}
-	for number := range replicas {
-		for stage, keys := range keyStages {
-			cfg.Keys = keys
-			srv, err := oauthmcp.New(cfg)
-			if err != nil {
-				t.Fatal(err)
-			}
-			mux := http.NewServeMux()
-			srv.Mount(mux)
-			mux.Handle("/mcp", guarded(srv))
-			c.servers[number][stage] = server{srv, mux}
-		}
-	}
+	c.config = cfg
 	var err error
-	if c.keys, err = seal.NewRing(testkit.Issuer, [][]byte{oldKey[:], newKey[:]}); err != nil {
+	c.keys, err = seal.NewRing(testkit.Issuer, [][]byte{oldKey[:], newKey[:]})
+	if err != nil {
 		t.Fatal(err)
 	}
 	return c
+}
+
+// reset gives the cluster an empty store.
+func (c *cluster) reset() {
+	c.store = steppedStore{Store: memory.New()}
+	clear(c.servers[shortcutReplica][:])
+}
+
+// server returns the replica's server, which it starts if need be.
+func (c *cluster) server(at replica) *server {
+	if running := c.servers[at.number][at.stage]; running != nil {
+		return running
+	}
+	cfg := c.config
+	cfg.Store, cfg.Keys = &c.store, keyStages[at.stage]
+	if at.number == shortcutReplica {
+		cfg.Store = c.store.Store.(*memory.Store)
+	}
+	srv, err := oauthmcp.New(cfg)
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	started := &server{srv, http.NewServeMux()}
+	if at.number != shortcutReplica {
+		srv.Mount(started.mux)
+	}
+	started.mux.Handle("/mcp", guarded(srv))
+	c.servers[at.number][at.stage] = started
+	return started
 }
 
 // guarded does without Protect, whose later checks of a running request the scheduler cannot order.
@@ -109,9 +136,8 @@ func guarded(srv *oauthmcp.Server) http.HandlerFunc {
 }
 
 // perform makes o's request, and notes the answer in it.
-func (c *cluster) perform(o *op) {
+func (c *cluster) perform(srv *server, o *op) {
 	ctx := context.WithValue(context.Background(), opKey{}, o)
-	srv := c.servers[o.replica.number][o.replica.stage]
 	client, verifier := "client_id="+o.client, testkit.Verifier
 	switch o.flaw {
 	case wrongClient:
@@ -140,7 +166,7 @@ func (c *cluster) perform(o *op) {
 	}
 }
 
-func (s server) send(ctx context.Context, method, path, form string) *httptest.ResponseRecorder {
+func (s *server) send(ctx context.Context, method, path, form string) *httptest.ResponseRecorder {
 	r, err := http.NewRequestWithContext(ctx, method, testkit.Issuer+path, strings.NewReader(form))
 	if err != nil {
 		panic(err)
@@ -179,12 +205,14 @@ func answerTo(err error) answer {
 }
 
 func (c *cluster) readApproval(o *op, w *httptest.ResponseRecorder) {
-	if o.answer = answerOf(w.Code, http.StatusForbidden); o.answer != yes {
+	o.answer = answerOf(w.Code, http.StatusForbidden)
+	if o.answer != yes {
 		return
 	}
 	_, query, _ := strings.Cut(w.Header().Get("Location"), "?")
 	params, _ := url.ParseQuery(query) // what is unreadable has no code
-	if o.detail = params.Get("error"); o.detail == "access_denied" {
+	o.detail = params.Get("error")
+	if o.detail == "access_denied" {
 		o.answer = no
 		return
 	}
@@ -194,7 +222,8 @@ func (c *cluster) readApproval(o *op, w *httptest.ResponseRecorder) {
 
 func (c *cluster) readTokens(o *op, w *httptest.ResponseRecorder) {
 	var body testkit.Response
-	if o.answer = answerOf(w.Code, http.StatusBadRequest); o.answer != yes {
+	o.answer = answerOf(w.Code, http.StatusBadRequest)
+	if o.answer != yes {
 		_, id, _ := strings.Cut(w.Body.String(), "/errors#")
 		o.detail, _, _ = strings.Cut(id, `"`)
 	} else if err := json.Unmarshal(w.Body.Bytes(), &body); err != nil {

@@ -4,6 +4,9 @@
 // Each request stops at every store call and callback until a scheduler lets it go on, so requests
 // interleave as they would on a busy server, and a seed always gives the same history.
 //
+// Some MCP requests go to a fourth replica, which uses the memory store with no wrapper, so that its
+// guard takes the shortcut for that store. Those stop only at callbacks.
+//
 //	go test ./internal/tests/simulation -histories 100000 -timeout 1h
 //	go test ./internal/tests/simulation -run TestHistories -seed 1234 -histories 1 -v
 package simulation

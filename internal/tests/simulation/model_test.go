@@ -34,7 +34,8 @@ func (h history) judge(o *op, seen map[string]int) (broken string) {
 	excused := false
 	for _, r := range h.reasons(o) {
 		if r.must {
-			if seen[r.name]++; o.answer == yes {
+			seen[r.name]++
+			if o.answer == yes {
 				return "it must be refused: " + r.name
 			}
 		}
@@ -193,6 +194,13 @@ func (h history) cutOff(o *op) reason {
 
 func sameCache(o, p *op) bool {
 	return o.kind == guard && p.kind == guard && o.grant == p.grant && o.replica == p.replica
+}
+
+// meetsShortcut reports whether o went to shortcutReplica while that had a cached yes for its grant.
+func (h history) meetsShortcut(o *op) bool {
+	return o.replica.number == shortcutReplica && h.has(func(p *op) bool {
+		return sameCache(o, p) && p.answer == yes && p.before(o) && o.begin.time.Equal(p.begin.time)
+	})
 }
 
 // foundDead: whatever ended a grant, it never comes back.

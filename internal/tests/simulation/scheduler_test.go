@@ -6,8 +6,6 @@ import (
 	"slices"
 	"testing/synctest"
 	"time"
-
-	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
 )
 
 const opsPerHistory = 24
@@ -28,6 +26,8 @@ type run struct {
 	rand *rand.Rand
 	// Histories differ in how crowded and how unlucky they are.
 	maxRunning, faultPercent int
+	// shortcutPercent is the share of MCP requests that go to shortcutReplica.
+	shortcutPercent int
 
 	history   history
 	unsettled []*op
@@ -40,9 +40,10 @@ type run struct {
 }
 
 func (c *cluster) simulate(seed uint64) *run {
-	c.store = steppedStore{Store: memory.New()}
+	c.reset()
 	r := &run{cluster: c, rand: rand.New(rand.NewPCG(seed, 0)), entries: make([]entry, 0, 256)}
 	r.maxRunning, r.faultPercent = 1+r.rand.IntN(4), pick(r, []int{0, 3, 10})
+	r.shortcutPercent = pick(r, []int{0, 0, 70})
 	steps := pick(r, clockSteps)
 	for len(r.history) < opsPerHistory {
 		switch n := r.rand.IntN(100); {
@@ -165,14 +166,25 @@ func (r *run) opOn(g *grant, k kind, presented credential) *op {
 	return o
 }
 
+// replicaFor chooses where o goes. shortcutReplica gets one request for a grant at a time: two would
+// share one check and then race to the store, where the scheduler cannot order them.
+func (r *run) replicaFor(o *op) replica {
+	busy := slices.ContainsFunc(r.unsettled, func(p *op) bool { return p.replica.number == shortcutReplica && p.grant == o.grant })
+	if o.kind == guard && !busy && r.chance(r.shortcutPercent) {
+		return replica{shortcutReplica, r.stages[0]}
+	}
+	number := r.rand.IntN(replicas)
+	return replica{number, r.stages[number]}
+}
+
 func (r *run) start(o *op) {
 	r.store.step++
-	number := r.rand.IntN(replicas)
-	o.number, o.replica, o.begin, o.resume = len(r.history)+1, replica{number, r.stages[number]}, r.store.now(), make(chan fate)
+	o.number, o.replica, o.begin, o.resume = len(r.history)+1, r.replicaFor(o), r.store.now(), make(chan fate)
 	r.history, r.unsettled = append(r.history, o), append(r.unsettled, o)
 	r.note(o, "", "")
+	srv := r.server(o.replica)
 	go func() {
-		r.perform(o)
+		r.perform(srv, o)
 		o.done = true
 	}()
 	r.observe()
@@ -215,7 +227,8 @@ func (r *run) observe() {
 		if o.done && o.end.step == 0 {
 			r.finish(o)
 		}
-		if o.settled = r.store.now(); keyStages[o.replica.stage][0] == oldKey {
+		o.settled = r.store.now()
+		if keyStages[o.replica.stage][0] == oldKey {
 			r.lastOldSeal = time.Now()
 		}
 		return o.done && len(o.late) == 0

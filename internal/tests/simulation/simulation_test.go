@@ -20,6 +20,7 @@ var situations = []string{
 	string(approve), string(redeem), string(refresh), string(guard), "refresh in grace", "outage", "old key retired",
 	string(wrongClient), string(wrongVerifier), string(unpaid), "expired", "code spent", "reuse", "cut off", "already dead", "sign-in too old",
 	"revoked by index", "revoked by ID", "revoked by its client", "revoked for a replay", "revoked for reuse",
+	"shortcut: yes", "shortcut: no",
 }
 
 func TestHistories(t *testing.T) {
@@ -38,6 +39,9 @@ func TestHistories(t *testing.T) {
 					}
 					if o.replica.stage == len(keyStages)-1 && o.kind == refresh && o.answer == yes {
 						seen["old key retired"]++
+					}
+					if r.history.meetsShortcut(o) {
+						seen["shortcut: "+string(o.answer)]++
 					}
 				}
 				if *histories == 1 {
