@@ -2,8 +2,9 @@ package scim
 
 import "strings"
 
-// conform makes o fit to store. It drops nulls, passwords and read-only
-// attributes, checks the types of the defined ones, and leaves the rest as sent.
+// conform prepares o for storage. It drops nulls, passwords and read-only
+// attributes (RFC 7644, sections 3.3 and 3.5.1), checks the types of the defined
+// ones (RFC 7643, section 2.3), and leaves the rest as sent.
 func conform(o object, defined attributes, prefix string) error {
 	for key, f := range o {
 		a := defined.find(key)
@@ -15,7 +16,8 @@ func conform(o object, defined attributes, prefix string) error {
 			f.name = a.Name
 		}
 		var err error
-		if f.value, err = conformValue(f.value, a, prefix+f.name); err != nil {
+		f.value, err = conformValue(f.value, a, prefix+f.name)
+		if err != nil {
 			return err
 		}
 		o[key] = f
@@ -30,7 +32,8 @@ func conformValue(value any, a attribute, name string) (any, error) {
 		list, a.MultiValued = asList(value), false
 		for i := range list {
 			var err error
-			if list[i], err = conformValue(list[i], a, name); err != nil {
+			list[i], err = conformValue(list[i], a, name)
+			if err != nil {
 				return nil, err
 			}
 		}

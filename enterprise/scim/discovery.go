@@ -19,7 +19,7 @@ type description struct {
 
 func (d description) id() string { return d.ID }
 
-func (s *session) describe(kind, id, name string) description {
+func (s *tenantRequest) describe(kind, id, name string) description {
 	d := description{Schemas: []string{coreURN + kind}, ID: id, Name: name}
 	d.Meta.ResourceType, d.Meta.Location = kind, s.baseURL+kind
 	if id != "" {
@@ -28,14 +28,14 @@ func (s *session) describe(kind, id, name string) description {
 	return d
 }
 
-func (s *session) serveDiscovery(w http.ResponseWriter, r *http.Request, endpoint, id string) error {
+func (s *tenantRequest) serveDiscovery(w http.ResponseWriter, r *http.Request, endpoint, id string) error {
 	switch {
 	case endpoint != "schemas" && endpoint != "resourcetypes" && (endpoint != "serviceproviderconfig" || id != ""):
 		return errNoEndpoint
 	case r.Method != http.MethodGet:
 		return refuseMethod(w, "GET")
 	case parameter(r.URL.Query(), "filter") != "":
-		return &refusal{status: http.StatusForbidden, detail: "The discovery endpoints cannot be filtered."}
+		return &scimError{status: http.StatusForbidden, detail: "The discovery endpoints cannot be filtered."}
 	case endpoint == "schemas":
 		return writeDescriptions(w, "Schema", s.schemas(), id)
 	case endpoint == "resourcetypes":
@@ -65,7 +65,7 @@ type schemaDescription struct {
 	Attributes attributes `json:"attributes"`
 }
 
-func (s *session) schemas() []schemaDescription {
+func (s *tenantRequest) schemas() []schemaDescription {
 	return []schemaDescription{
 		{s.describe("Schema", userType.urn(), userType.name), userType.core},
 		{s.describe("Schema", groupType.urn(), groupType.name), groupType.core},
@@ -85,7 +85,7 @@ type schemaExtension struct {
 	Required bool   `json:"required"`
 }
 
-func (s *session) resourceTypes() []typeDescription {
+func (s *tenantRequest) resourceTypes() []typeDescription {
 	var all []typeDescription
 	for _, t := range []*resourceType{userType, groupType} {
 		d := typeDescription{description: s.describe("ResourceType", t.name, t.name), Endpoint: "/" + t.name + "s", Schema: t.urn()}
@@ -125,7 +125,7 @@ type authenticationScheme struct {
 	Description string `json:"description"`
 }
 
-func (s *session) serviceProviderConfig() providerDescription {
+func (s *tenantRequest) serviceProviderConfig() providerDescription {
 	d := providerDescription{
 		description: s.describe("ServiceProviderConfig", "", ""),
 		AuthenticationSchemes: []authenticationScheme{

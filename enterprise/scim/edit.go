@@ -12,7 +12,7 @@ import (
 )
 
 // An edit is what a POST, PUT or PATCH asks for. It can be applied more than
-// once, as it must be after losing a race.
+// once, as it must be after a version conflict.
 type edit struct {
 	// replacement, unless nil, takes the place of all attributes.
 	replacement object
@@ -28,7 +28,7 @@ func readEdit(w http.ResponseWriter, r *http.Request, t *resourceType) (*edit, e
 	} else if err != nil {
 		return nil, err
 	}
-	if !utf8.Valid(data) {
+	if !utf8.Valid(data) { // RFC 7644, section 3.8
 		return nil, badRequest(invalidSyntax, "The body is not UTF-8.")
 	}
 	body, err := decodeObject(bytes.TrimPrefix(data, []byte("\uFEFF")), maxBodyDepth)
@@ -43,7 +43,7 @@ func readEdit(w http.ResponseWriter, r *http.Request, t *resourceType) (*edit, e
 }
 
 func (e *edit) replaceWith(t *resourceType, body object) error {
-	// A core attribute may come with its schema's URN, and means the same.
+	// A core attribute may come with its schema's URN, and means the same (RFC 7644, section 3.10).
 	e.replacement, _ = body.get(t.urn()).(object)
 	if e.replacement == nil {
 		e.replacement = object{}
@@ -64,6 +64,7 @@ func (e *edit) replaceWith(t *resourceType, body object) error {
 	return e.members.apply(step{op: opReplace, value: members})
 }
 
+// addOperations reads the body of a PATCH (RFC 7644, section 3.5.2).
 func (e *edit) addOperations(t *resourceType, body object) error {
 	operations, _ := body.get("Operations").([]any)
 	if len(operations) == 0 {
@@ -91,7 +92,8 @@ func (e *edit) addOperations(t *resourceType, body object) error {
 	return nil
 }
 
-// addOperation adds one. It is implied if its path was a name in another's value.
+// addOperation adds one operation. It is implied if it comes from an attribute in
+// the value of an operation without a path.
 func (e *edit) addOperation(t *resourceType, op, target string, value any, implied bool) error {
 	if target == "" || strings.EqualFold(target, t.urn()) {
 		return e.addPathless(t, op, value)
@@ -115,8 +117,10 @@ func (e *edit) addOperation(t *resourceType, op, target string, value any, impli
 	return nil
 }
 
+// addPathless adds an operation for each attribute in value (RFC 7644, sections
+// 3.5.2.1 and 3.5.2.3).
 func (e *edit) addPathless(t *resourceType, op string, value any) error {
-	if op == opRemove {
+	if op == opRemove { // RFC 7644, section 3.5.2.2
 		return badRequest(noTarget, "The operation remove needs a path.")
 	}
 	values, ok := value.(object)

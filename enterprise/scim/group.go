@@ -63,7 +63,7 @@ func (m *memberEdit) change() storage.MemberChange {
 	return change
 }
 
-func (s *session) updateGroup(ctx context.Context, id string, e *edit) (resource, error) {
+func (s *tenantRequest) updateGroup(ctx context.Context, id string, e *edit) (resource, error) {
 	old, err := s.store.get(ctx, groupType, id)
 	if err != nil {
 		return resource{}, err
@@ -90,7 +90,7 @@ func (s *session) updateGroup(ctx context.Context, id string, e *edit) (resource
 	return group, nil
 }
 
-func (s *session) deleteGroup(ctx context.Context, id string) error {
+func (s *tenantRequest) deleteGroup(ctx context.Context, id string) error {
 	group, err := s.store.get(ctx, groupType, id)
 	if err != nil {
 		return err

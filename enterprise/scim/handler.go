@@ -23,8 +23,8 @@ type handler struct {
 	basePath string
 }
 
-// A session is one request from a tenant that has shown its token.
-type session struct {
+// A tenantRequest serves one request, once its bearer token is verified.
+type tenantRequest struct {
 	tenant  enterprise.Tenant
 	baseURL string // the tenant's own, with a final slash
 	store   store
@@ -33,9 +33,9 @@ type session struct {
 }
 
 var (
-	errNoEndpoint = &refusal{status: http.StatusNotFound,
+	errNoEndpoint = &scimError{status: http.StatusNotFound,
 		detail: "There is no such endpoint. Below a tenant's URL are Users, Groups, Schemas, ResourceTypes and ServiceProviderConfig."}
-	errUnauthorized = &refusal{status: http.StatusUnauthorized,
+	errUnauthorized = &scimError{status: http.StatusUnauthorized,
 		detail: "The bearer token is missing, or is not a token of the tenant in the URL."}
 )
 
@@ -62,7 +62,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // authenticate checks the bearer token (RFC 7644, section 2). An unknown tenant
 // gets the same answer as a wrong token, so that tenant IDs cannot be probed.
-func (h *handler) authenticate(r *http.Request, id string) (*session, error) {
+func (h *handler) authenticate(r *http.Request, id string) (*tenantRequest, error) {
 	c := h.config
 	credentials := strings.Fields(r.Header.Get("Authorization"))
 	if len(credentials) != 2 || !strings.EqualFold(credentials[0], "Bearer") || !tenantid.Valid(id) {
@@ -77,7 +77,7 @@ func (h *handler) authenticate(r *http.Request, id string) (*session, error) {
 	if !hasToken(tenant.SCIM, credentials[1]) || err != nil || tenant.ID != id {
 		return nil, errUnauthorized
 	}
-	return &session{
+	return &tenantRequest{
 		tenant:  tenant,
 		baseURL: c.BaseURL + id + "/",
 		store: store{
@@ -105,14 +105,14 @@ func hasToken(settings *enterprise.SCIM, token string) bool {
 	return matches == 1
 }
 
-func (s *session) route(w http.ResponseWriter, r *http.Request, segments []string) error {
+func (s *tenantRequest) route(w http.ResponseWriter, r *http.Request, segments []string) error {
 	if len(segments) == 0 || len(segments) > 2 {
 		return errNoEndpoint
 	}
 	endpoint, id := strings.ToLower(segments[0]), strings.Join(segments[1:], "")
 	switch {
 	case endpoint == "bulk", endpoint == "me", endpoint == ".search", id == ".search":
-		return &refusal{status: http.StatusNotImplemented, detail: "Bulk, Me and .search are not supported."}
+		return &scimError{status: http.StatusNotImplemented, detail: "Bulk, Me and .search are not supported."}
 	case endpoint == "users":
 		return s.serveResources(w, r, userType, id)
 	case endpoint == "groups":
@@ -121,7 +121,7 @@ func (s *session) route(w http.ResponseWriter, r *http.Request, segments []strin
 	return s.serveDiscovery(w, r, endpoint, id)
 }
 
-func (s *session) serveResources(w http.ResponseWriter, r *http.Request, t *resourceType, id string) error {
+func (s *tenantRequest) serveResources(w http.ResponseWriter, r *http.Request, t *resourceType, id string) error {
 	v, err := parseView(t, r.URL.RawQuery)
 	if err != nil {
 		return err
@@ -150,7 +150,7 @@ func (s *session) serveResources(w http.ResponseWriter, r *http.Request, t *reso
 	return refuseMethod(w, "GET, PUT, PATCH, DELETE")
 }
 
-func (s *session) serveCreate(w http.ResponseWriter, r *http.Request, t *resourceType, v view) error {
+func (s *tenantRequest) serveCreate(w http.ResponseWriter, r *http.Request, t *resourceType, v view) error {
 	e, err := readEdit(w, r, t)
 	if err != nil {
 		return err
@@ -163,11 +163,11 @@ func (s *session) serveCreate(w http.ResponseWriter, r *http.Request, t *resourc
 		return err
 	}
 	s.logChange(r.Context(), "scim: created", res)
-	w.Header().Set("Location", s.location(t, res.id))
+	w.Header().Set("Location", s.location(t, res.id)) // RFC 7644, section 3.3
 	return s.writeResource(w, r, http.StatusCreated, res, v)
 }
 
-func (s *session) serveUpdate(w http.ResponseWriter, r *http.Request, t *resourceType, id string, v view) error {
+func (s *tenantRequest) serveUpdate(w http.ResponseWriter, r *http.Request, t *resourceType, id string, v view) error {
 	e, err := readEdit(w, r, t)
 	if err != nil {
 		return err
@@ -180,7 +180,8 @@ func (s *session) serveUpdate(w http.ResponseWriter, r *http.Request, t *resourc
 	if err != nil {
 		return err
 	}
-	// Answering with the group would mean reading all its members.
+	// Answering with the group would mean reading all its members. A PATCH may get
+	// 204 unless it asks for attributes (RFC 7644, section 3.5.2).
 	if t == groupType && r.Method == http.MethodPatch && len(v.only) == 0 {
 		w.WriteHeader(http.StatusNoContent)
 		return nil
@@ -188,7 +189,7 @@ func (s *session) serveUpdate(w http.ResponseWriter, r *http.Request, t *resourc
 	return s.writeResource(w, r, http.StatusOK, res, v)
 }
 
-func (s *session) serveDelete(w http.ResponseWriter, r *http.Request, t *resourceType, id string) error {
+func (s *tenantRequest) serveDelete(w http.ResponseWriter, r *http.Request, t *resourceType, id string) error {
 	remove := s.deleteUser
 	if t == groupType {
 		remove = s.deleteGroup
@@ -200,7 +201,7 @@ func (s *session) serveDelete(w http.ResponseWriter, r *http.Request, t *resourc
 	return nil
 }
 
-func (s *session) logChange(ctx context.Context, message string, res resource, more ...slog.Attr) {
+func (s *tenantRequest) logChange(ctx context.Context, message string, res resource, more ...slog.Attr) {
 	attrs := []slog.Attr{slog.String("type", res.typ.name), slog.String("id", res.id)}
 	if res.typ == userType {
 		attrs = append(attrs, slog.Bool("active", res.Active))

@@ -10,7 +10,7 @@ const (
 	maxKeySize = 512
 	// maxEmails leaves two of an entry's 16 indexes for userName and externalId.
 	maxEmails = 14
-	// maxFormerSubjects bounds what an owed revocation remembers. Grants under
+	// maxFormerSubjects bounds what a pending revocation remembers. Grants under
 	// earlier ones are still reached by the user's id.
 	maxFormerSubjects = 8
 
@@ -22,12 +22,13 @@ const (
 
 	maxFilterSize  = 2 << 10
 	maxParentheses = 8
-	maxFormsSize   = 16 << 10
+	maxPathsSize   = 16 << 10
 	maxViewPaths   = 100
 
 	defaultPageSize = 100
 	maxPageSize     = 1000
 
-	// maxAttempts bounds the tries at one entry. Each lost try is another's win.
+	// maxAttempts bounds the retries after a version conflict. Each conflict means
+	// that another request succeeded.
 	maxAttempts = 64
 )

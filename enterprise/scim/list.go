@@ -19,7 +19,7 @@ type page struct {
 	total         int
 }
 
-func (s *session) serveList(w http.ResponseWriter, r *http.Request, t *resourceType, v view) error {
+func (s *tenantRequest) serveList(w http.ResponseWriter, r *http.Request, t *resourceType, v view) error {
 	ctx, query := r.Context(), r.URL.Query()
 	start, err := intParameter(query, "startIndex", 1)
 	if err != nil {
@@ -29,6 +29,7 @@ func (s *session) serveList(w http.ResponseWriter, r *http.Request, t *resourceT
 	if err != nil {
 		return err
 	}
+	// A startIndex below 1 means 1, and a negative count 0 (RFC 7644, section 3.4.2.4).
 	p := page{offset: max(start, 1) - 1, limit: min(max(count, 0), maxPageSize)}
 	if filter := parameter(query, "filter"); filter != "" {
 		err = s.search(ctx, t, filter, &p)
@@ -40,7 +41,8 @@ func (s *session) serveList(w http.ResponseWriter, r *http.Request, t *resourceT
 	}
 	rendered := make([]object, len(p.resources))
 	for i, res := range p.resources {
-		if rendered[i], err = s.render(ctx, res, v); err != nil {
+		rendered[i], err = s.render(ctx, res, v)
+		if err != nil {
 			return err
 		}
 	}
@@ -61,8 +63,8 @@ func intParameter(query url.Values, name string, fallback int) (int, error) {
 	return int(n), nil
 }
 
-// search fills p with the resources that match the filter.
-func (s *session) search(ctx context.Context, t *resourceType, filter string, p *page) error {
+// search fills p with the resources that match the filter (RFC 7644, section 3.4.2.2).
+func (s *tenantRequest) search(ctx context.Context, t *resourceType, filter string, p *page) error {
 	parsed, err := parseFilter(t, filter)
 	if err != nil {
 		return err
@@ -89,7 +91,8 @@ func (s *session) search(ctx context.Context, t *resourceType, filter string, p 
 	consider := func(candidates []resource) {
 		for _, res := range candidates {
 			if inAll(res, memberships) && matches(s.document(res), conditions) {
-				if p.total++; p.total > p.offset && len(p.resources) < p.limit {
+				p.total++
+				if p.total > p.offset && len(p.resources) < p.limit {
 					p.resources = append(p.resources, res)
 				}
 			}
@@ -111,9 +114,9 @@ func inAll(group resource, lists [][]resource) bool {
 	return true
 }
 
-// candidates passes consider all that might match, in order of id: few if a
-// condition is on an id or an indexed attribute, and otherwise the collection.
-func (s *session) candidates(ctx context.Context, t *resourceType, conditions []condition, consider func([]resource)) error {
+// candidates calls consider with the resources that might match, in order of id.
+// It reads the whole collection unless a condition is on id or an indexed attribute.
+func (s *tenantRequest) candidates(ctx context.Context, t *resourceType, conditions []condition, consider func([]resource)) error {
 	q := storage.EntryQuery{Limit: maxPageSize}
 	for _, c := range conditions {
 		if id, ok := c.requires("id"); ok {

@@ -47,8 +47,8 @@ func (s step) applyIn(o object) error {
 	return nil
 }
 
-// assign changes a single value. The parts of a complex one that the step does
-// not mention stay.
+// assign changes a single value. Sub-attributes that the step does not mention
+// stay (RFC 7644, section 3.5.2.3).
 func (s step) assign(o object, name string) {
 	current, wasComplex := o.get(name).(object)
 	parts, isComplex := s.value.(object)
@@ -167,7 +167,8 @@ func isPrimary(item any) bool {
 	return primary
 }
 
-// clearPrimary makes way for a new primary value, of which there can be only one.
+// clearPrimary is called before a value becomes primary, since only one may be
+// (RFC 7644, section 3.5.2).
 func clearPrimary(list []any) {
 	for _, item := range list {
 		if parts, ok := item.(object); ok && isPrimary(parts) {

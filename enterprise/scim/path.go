@@ -11,7 +11,7 @@ import (
 	filter "github.com/scim2/filter-parser/v2"
 )
 
-// A path names part of a resource: extension:name[where].sub.
+// A path names part of a resource: extension:name[where].sub (RFC 7644, section 3.5.2).
 type path struct {
 	extension string // empty for the core schema
 	name      string
@@ -28,14 +28,14 @@ type condition struct {
 	want any
 }
 
-// A parser reads a request's filter or paths. It takes the string literals out before the
-// grammar sees the text, since the library does not undo their escapes.
+// A parser reads a request's filter or paths. It masks the string literals before
+// the filter library sees the text, since the library does not undo their escapes.
 type parser struct {
 	typ      *resourceType
 	literals []string
-	// The grammar is slow, so it sees each form of path once, and only so much.
-	forms     map[string]filter.Path
-	formsSize int
+	// The library is slow, so each masked path is parsed once, up to maxPathsSize in all.
+	cache     map[string]filter.Path
+	cacheSize int
 }
 
 var (
@@ -104,7 +104,7 @@ func (p *parser) path(text string) (path, error) {
 	// The grammar allows fewer characters in a URN than admins put there.
 	head, _, _ := strings.Cut(masked, "[")
 	colon := strings.LastIndexByte(head, ':')
-	parsed, err := p.form(masked[colon+1:])
+	parsed, err := p.parseMasked(masked[colon+1:])
 	if err != nil {
 		return path{}, err
 	}
@@ -119,21 +119,22 @@ func (p *parser) path(text string) (path, error) {
 	return result, err
 }
 
-func (p *parser) form(masked string) (filter.Path, error) {
-	if parsed, ok := p.forms[masked]; ok {
+func (p *parser) parseMasked(masked string) (filter.Path, error) {
+	if parsed, ok := p.cache[masked]; ok {
 		return parsed, nil
 	}
-	if p.formsSize += len(masked); p.formsSize > maxFormsSize {
-		return filter.Path{}, fmt.Errorf("the different paths of a request may total at most %d KiB", maxFormsSize>>10)
+	p.cacheSize += len(masked)
+	if p.cacheSize > maxPathsSize {
+		return filter.Path{}, fmt.Errorf("the different paths of a request may total at most %d KiB", maxPathsSize>>10)
 	}
 	parsed, err := filter.ParsePathNumber([]byte(masked))
 	if err != nil {
 		return filter.Path{}, errGrammar
 	}
-	if p.forms == nil {
-		p.forms = make(map[string]filter.Path)
+	if p.cache == nil {
+		p.cache = make(map[string]filter.Path)
 	}
-	p.forms[masked] = parsed
+	p.cache[masked] = parsed
 	return parsed, nil
 }
 

@@ -10,10 +10,12 @@ import (
 
 const timeLayout = "2006-01-02T15:04:05.000Z07:00"
 
-func (s *session) location(t *resourceType, id string) string { return s.baseURL + t.name + "s/" + id }
+func (s *tenantRequest) location(t *resourceType, id string) string {
+	return s.baseURL + t.name + "s/" + id
+}
 
 // document returns all of a resource but its memberships.
-func (s *session) document(r resource) object {
+func (s *tenantRequest) document(r resource) object {
 	schemas := []any{r.typ.urn()}
 	for _, key := range slices.Sorted(maps.Keys(r.attributes)) {
 		if _, ok := r.attributes[key].value.(object); ok && strings.Contains(key, ":") {
@@ -37,7 +39,7 @@ func (s *session) document(r resource) object {
 }
 
 // render returns what the view shows of r, and reads no membership that it hides.
-func (s *session) render(ctx context.Context, r resource, v view) (object, error) {
+func (s *tenantRequest) render(ctx context.Context, r resource, v view) (object, error) {
 	o := s.document(r)
 	if _, shown := v.enter("members"); shown && r.typ == groupType {
 		ids, err := s.store.members(ctx, r.id)
@@ -65,16 +67,17 @@ func (s *session) render(ctx context.Context, r resource, v view) (object, error
 		o.set("groups", groups)
 	}
 	shown, _ := v.apply(o).(object)
+	// These are always returned (RFC 7643, sections 3 and 3.1).
 	shown.set("schemas", o.get("schemas"))
 	shown.set("id", r.id)
 	return shown, nil
 }
 
-func (s *session) reference(t *resourceType, id string) object {
+func (s *tenantRequest) reference(t *resourceType, id string) object {
 	return object{"value": {"value", id}, "$ref": {"$ref", s.location(t, id)}}
 }
 
-func (s *session) writeResource(w http.ResponseWriter, r *http.Request, status int, res resource, v view) error {
+func (s *tenantRequest) writeResource(w http.ResponseWriter, r *http.Request, status int, res resource, v view) error {
 	o, err := s.render(r.Context(), res, v)
 	if err == nil {
 		writeJSON(w, status, o)

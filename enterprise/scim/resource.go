@@ -40,14 +40,15 @@ func newResource(t *resourceType) resource {
 // reach the store.
 func isID(s string) bool { return len(s) == 2*idSize && strings.Trim(s, "0123456789abcdef") == "" }
 
-// edited returns the next version, or refuses the edit as a whole.
+// edited returns the next version, or refuses the edit as a whole (RFC 7644,
+// section 3.5.2).
 func (r resource) edited(e *edit) (resource, error) {
 	o := r.attributes
 	if e.replacement != nil {
 		o = e.replacement
 	}
 	o, _ = clone(o).(object)
-	// So a PUT that is silent about active reactivates nobody.
+	// A PUT without active keeps the current value, so that it reactivates nobody.
 	if r.typ == userType && o.get("active") == nil {
 		o.set("active", r.Active)
 	}
@@ -67,7 +68,8 @@ func (r resource) edited(e *edit) (resource, error) {
 	if r.typ == userType {
 		// It is kept apart so that no size limit can refuse a deactivation.
 		var ok bool
-		if r.Active, ok = o.get("active").(bool); !ok {
+		r.Active, ok = o.get("active").(bool)
+		if !ok {
 			return resource{}, badRequest(mutability, "active cannot be removed; set it to true or false.")
 		}
 		o.set("active", nil)
@@ -76,7 +78,8 @@ func (r resource) edited(e *edit) (resource, error) {
 	}
 	r.attributes, r.Attributes = o, encode(o)
 	r.Modified = time.Now().UTC().Truncate(time.Millisecond)
-	if r.version++; r.version == 1 {
+	r.version++
+	if r.version == 1 {
 		r.Created = r.Modified
 	}
 	return r, r.check()
@@ -145,7 +148,7 @@ func decodeResources(t *resourceType, entries ...storage.Entry) ([]resource, err
 		// A path can put a value a few levels deeper than it was in the request.
 		attributes, err := decodeObject(record.Attributes, 2*maxBodyDepth)
 		if err != nil {
-			// Not wrapped: it is no fault of the caller's.
+			// Not wrapped: the client must get 503, not this 400.
 			return nil, fmt.Errorf("directory entry %s is damaged: %s", e.ID, err.Error())
 		}
 		resources[i] = resource{t, e.ID, e.Version, record, attributes}

@@ -11,15 +11,15 @@ import (
 
 const messagesURN = "urn:ietf:params:scim:api:messages:2.0:"
 
-// A refusal is a no, which the caller gets to read. Every other error is an
-// outage, and only the log sees it.
-type refusal struct {
+// A scimError is an error response (RFC 7644, section 3.12). Every other error is
+// an outage: the client gets 503, and only the log has the cause.
+type scimError struct {
 	status   int
 	scimType string
 	detail   string
 }
 
-func (r *refusal) Error() string { return r.detail }
+func (r *scimError) Error() string { return r.detail }
 
 // The values of scimType in RFC 7644, section 3.12.
 const (
@@ -34,42 +34,43 @@ const (
 )
 
 func badRequest(scimType, format string, args ...any) error {
-	return &refusal{http.StatusBadRequest, scimType, fmt.Sprintf(format, args...)}
+	return &scimError{http.StatusBadRequest, scimType, fmt.Sprintf(format, args...)}
 }
 
 func tooLarge(format string, args ...any) error {
-	return &refusal{status: http.StatusRequestEntityTooLarge, detail: fmt.Sprintf(format, args...)}
+	return &scimError{status: http.StatusRequestEntityTooLarge, detail: fmt.Sprintf(format, args...)}
 }
 
 func notFound(name string) error {
-	return &refusal{status: http.StatusNotFound, detail: "There is no " + name + " with this id."}
+	return &scimError{status: http.StatusNotFound, detail: "There is no " + name + " with this id."}
 }
 
 func refuseMethod(w http.ResponseWriter, allowed string) error {
 	w.Header().Set("Allow", allowed)
-	return &refusal{status: http.StatusMethodNotAllowed, detail: "This endpoint takes only " + allowed + "."}
+	return &scimError{status: http.StatusMethodNotAllowed, detail: "This endpoint takes only " + allowed + "."}
 }
 
 func writeError(w http.ResponseWriter, r *http.Request, log *slog.Logger, err error) {
-	no, ok := errors.AsType[*refusal](err)
+	response, ok := errors.AsType[*scimError](err)
 	if ok {
-		log.DebugContext(r.Context(), "scim: refused", "method", r.Method, "status", no.status, "scim_type", no.scimType)
+		log.DebugContext(r.Context(), "scim: refused", "method", r.Method, "status", response.status, "scim_type", response.scimType)
 	} else {
 		log.ErrorContext(r.Context(), "scim: unavailable", "method", r.Method, "error", err)
 		w.Header().Set("Retry-After", "30")
-		no = &refusal{status: http.StatusServiceUnavailable, detail: "The request could not be completed just now. Send it again."}
+		response = &scimError{status: http.StatusServiceUnavailable, detail: "The request could not be completed just now. Send it again."}
 	}
-	if no.status == http.StatusUnauthorized {
+	if response.status == http.StatusUnauthorized { // RFC 7644, section 2
 		w.Header().Set("WWW-Authenticate", `Bearer realm="SCIM"`)
 	}
-	writeJSON(w, no.status, struct {
+	writeJSON(w, response.status, struct {
 		Schemas  []string `json:"schemas"`
 		Status   string   `json:"status"`
 		SCIMType string   `json:"scimType,omitempty"`
 		Detail   string   `json:"detail"`
-	}{[]string{messagesURN + "Error"}, strconv.Itoa(no.status), no.scimType, no.detail})
+	}{[]string{messagesURN + "Error"}, strconv.Itoa(response.status), response.scimType, response.detail})
 }
 
+// writeList writes a ListResponse (RFC 7644, section 3.4.2).
 func writeList[T any](w http.ResponseWriter, resources []T, total, startIndex int) {
 	writeJSON(w, http.StatusOK, struct {
 		Schemas      []string `json:"schemas"`

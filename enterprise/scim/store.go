@@ -14,7 +14,7 @@ import (
 )
 
 // A store is one tenant's part of the directory, and can reach no other. It
-// bounds each call, and turns the directory's no into a refusal.
+// bounds each call, and turns ErrNotFound and ErrNameTaken into error responses.
 type store struct {
 	dir           storage.Directory
 	timeout       time.Duration
@@ -65,8 +65,8 @@ func (s store) put(ctx context.Context, r resource, members storage.MemberChange
 		return s.dir.PutEntry(ctx, s.collection(r.typ), e, members)
 	})
 	switch {
-	case errors.Is(err, storage.ErrNameTaken):
-		return &refusal{http.StatusConflict, uniqueness, fmt.Sprintf("Another %s has this %s, case aside.", r.typ.name, r.typ.key)}
+	case errors.Is(err, storage.ErrNameTaken): // RFC 7644, section 3.3
+		return &scimError{http.StatusConflict, uniqueness, fmt.Sprintf("Another %s has this %s, case aside.", r.typ.name, r.typ.key)}
 	case errors.Is(err, storage.ErrNotFound):
 		return notFound(r.typ.name)
 	case err != nil:
@@ -132,7 +132,8 @@ func (s store) groupsOf(ctx context.Context, user string) ([]resource, error) {
 // retryConflicts repeats a read and a write until no other write comes between.
 func retryConflicts(attempt func() (resource, error)) (r resource, err error) {
 	for range maxAttempts {
-		if r, err = attempt(); !errors.Is(err, storage.ErrConflict) {
+		r, err = attempt()
+		if !errors.Is(err, storage.ErrConflict) {
 			break
 		}
 	}

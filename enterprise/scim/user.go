@@ -14,36 +14,36 @@ import (
 )
 
 // Access ends in three steps. The entry is written first, so that no new token
-// can be issued, and says that a revocation is owed. Then the grants are revoked.
-// Only then is the debt cleared, or the entry deleted. Wherever a request fails,
-// the next one for that user finds the debt and pays it.
+// can be issued, and marks a revocation as pending. Then the grants are revoked.
+// Only then is the mark cleared, or the entry deleted. Wherever a request fails,
+// the next one for that user finds the mark and finishes the revocation.
 
-func (s *session) updateUser(ctx context.Context, id string, e *edit) (resource, error) {
+func (s *tenantRequest) updateUser(ctx context.Context, id string, e *edit) (resource, error) {
 	old, err := s.store.get(ctx, userType, id)
 	if err != nil {
 		return resource{}, err
 	}
 	if old.Deleting {
-		// Reviving the user could let a token slip in between another request's
-		// revocation and its delete.
+		// Reactivating the user could let a token be issued between another
+		// request's revocation and its delete.
 		return resource{}, cmp.Or(s.finishDeleting(ctx, old), notFound(userType.name))
 	}
 	user, err := old.edited(e)
 	if err != nil {
 		return resource{}, err
 	}
-	if old.RevocationOwed && !old.Active && user.Active {
+	if old.RevocationPending && !old.Active && user.Active {
 		// The old tokens must be gone before the entry would let them work again.
 		if err := s.revoke(ctx, old); err != nil {
 			return resource{}, err
 		}
-		user.RevocationOwed, user.FormerSubjects = false, nil
+		user.RevocationPending, user.FormerSubjects = false, nil
 	}
 	if old.Active && !user.Active || s.losesMatch(old, user) {
-		user.oweRevocation(old)
+		user.setRevocationPending(old)
 	}
 
-	// A caller that hangs up must not stop a revocation halfway.
+	// A client that disconnects must not stop a revocation halfway.
 	ctx = context.WithoutCancel(ctx)
 	if user.differsFrom(old) {
 		if err := s.store.put(ctx, user, storage.MemberChange{}); err != nil {
@@ -53,15 +53,15 @@ func (s *session) updateUser(ctx context.Context, id string, e *edit) (resource,
 	} else {
 		user = old
 	}
-	if user.RevocationOwed || !user.Active {
+	if user.RevocationPending || !user.Active {
 		if err := s.revoke(ctx, user); err != nil {
 			return resource{}, err
 		}
 	}
-	return user, s.clearDebt(ctx, user)
+	return user, s.clearRevocationPending(ctx, user)
 }
 
-func (s *session) deleteUser(ctx context.Context, id string) error {
+func (s *tenantRequest) deleteUser(ctx context.Context, id string) error {
 	ctx = context.WithoutCancel(ctx)
 	user, err := retryConflicts(func() (resource, error) {
 		user, err := s.store.get(ctx, userType, id)
@@ -78,7 +78,7 @@ func (s *session) deleteUser(ctx context.Context, id string) error {
 	return s.finishDeleting(ctx, user)
 }
 
-func (s *session) finishDeleting(ctx context.Context, user resource) error {
+func (s *tenantRequest) finishDeleting(ctx context.Context, user resource) error {
 	if err := s.revoke(ctx, user); err != nil {
 		return err
 	}
@@ -90,34 +90,34 @@ func (s *session) finishDeleting(ctx context.Context, user resource) error {
 }
 
 // losesMatch reports whether someone who matched old no longer matches user.
-func (s *session) losesMatch(old, user resource) bool {
+func (s *tenantRequest) losesMatch(old, user resource) bool {
 	attribute := cmp.Or(s.tenant.SCIM.MatchAttribute, directory.ExternalID)
 	kept := user.indexes(attribute)
 	return slices.ContainsFunc(old.indexes(attribute), func(index string) bool { return !slices.Contains(kept, index) })
 }
 
-func (r *resource) oweRevocation(old resource) {
-	r.RevocationOwed = true
+func (r *resource) setRevocationPending(old resource) {
+	r.RevocationPending = true
 	if former := old.attributes.text(directory.ExternalID); former != "" && !slices.Contains(r.FormerSubjects, former) {
 		recent := r.FormerSubjects[max(len(r.FormerSubjects)+1-maxFormerSubjects, 0):]
 		r.FormerSubjects = slices.Concat(recent, []string{former})
 	}
 }
 
-func (s *session) clearDebt(ctx context.Context, user resource) error {
-	if !user.RevocationOwed {
+func (s *tenantRequest) clearRevocationPending(ctx context.Context, user resource) error {
+	if !user.RevocationPending {
 		return nil
 	}
 	user.version++
-	user.RevocationOwed, user.FormerSubjects = false, nil
+	user.RevocationPending, user.FormerSubjects = false, nil
 	err := s.store.put(ctx, user, storage.MemberChange{})
-	if _, gone := errors.AsType[*refusal](err); gone || errors.Is(err, storage.ErrConflict) {
-		return nil // whoever wrote since has taken the debt over
+	if _, gone := errors.AsType[*scimError](err); gone || errors.Is(err, storage.ErrConflict) {
+		return nil // the request that wrote since then finishes the revocation
 	}
 	return err
 }
 
-func (s *session) revoke(ctx context.Context, user resource) error {
+func (s *tenantRequest) revoke(ctx context.Context, user resource) error {
 	for _, r := range s.revocations(user) {
 		err := call.Do(ctx, s.store.timeout, func(ctx context.Context) error { return s.revoker.RevokePerson(ctx, r) })
 		if err != nil {
@@ -131,7 +131,7 @@ func (s *session) revoke(ctx context.Context, user resource) error {
 
 // revocations names the user by id and, where externalId is the provider's sub,
 // by that too. It reaches grants from before the tenant had a directory.
-func (s *session) revocations(user resource) []enterprise.Revocation {
+func (s *tenantRequest) revocations(user resource) []enterprise.Revocation {
 	all := []enterprise.Revocation{{Tenant: s.tenant.ID, DirectoryID: user.id}}
 	settings := s.tenant.SCIM
 	if cmp.Or(settings.MatchClaim, "sub") != "sub" || cmp.Or(settings.MatchAttribute, directory.ExternalID) != directory.ExternalID {

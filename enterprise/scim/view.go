@@ -14,12 +14,13 @@ type view struct {
 
 func parseView(t *resourceType, rawQuery string) (v view, err error) {
 	// A query that is only partly understood could lose its filter, and a provider
-	// would take the first stranger in the answer for the person it asked about.
+	// would take the first user in the answer for the person it asked about.
 	query, err := url.ParseQuery(rawQuery)
 	if err != nil {
 		return v, badRequest(invalidSyntax, "The URL's query is malformed: %v.", err)
 	}
-	if v.only, err = parseChains(t, parameter(query, "attributes")); err != nil {
+	v.only, err = parseChains(t, parameter(query, "attributes"))
+	if err != nil {
 		return v, err
 	}
 	v.except, err = parseChains(t, parameter(query, "excludedAttributes"))

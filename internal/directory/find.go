@@ -10,7 +10,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
-// ErrNotActive is Find's no: the person was never provisioned, is inactive or
+// ErrNotActive means that the person was never provisioned, is inactive or
 // deleted, or matches more than one user.
 var ErrNotActive = errors.New("not an active user in the tenant's directory")
 
@@ -39,7 +39,7 @@ func Find(ctx context.Context, dir storage.Directory, issuer, tenantID, attribut
 	case len(page.Entries) == 0:
 		return Member{}, ErrNotActive
 	case len(page.Entries) > 1:
-		// An inactive twin counts: the person asking may be the one who left.
+		// An inactive duplicate counts too: the person asking may be the one who left.
 		return Member{}, fmt.Errorf("%w: several users have this %s", ErrNotActive, attribute)
 	}
 	user, err := Decode(page.Entries[0])

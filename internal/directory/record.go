@@ -1,6 +1,9 @@
-// Package directory is how users and groups are laid out in a
+// Package directory defines how SCIM users and groups are stored in a
 // [storage.Directory]. The SCIM handler writes them, and the token endpoint
 // reads them with [Find].
+//
+// An entry's data is a [Record], as JSON. Tenant IDs and indexed values are
+// hashed, so a store sees keys of one length and needs no case rules of its own.
 package directory
 
 import (
@@ -34,10 +37,10 @@ type Record struct {
 	// Attributes are the rest of what the identity provider sent.
 	Attributes json.RawMessage `json:"attributes"`
 
-	// RevocationOwed is set by the write that ends a user's access, and cleared
+	// RevocationPending is set by the write that ends a user's access, and cleared
 	// once their grants are revoked. It is how a retry knows to revoke.
-	RevocationOwed bool `json:"revocation_owed,omitempty"`
-	// FormerSubjects are the externalIds that the owed revocation also covers.
+	RevocationPending bool `json:"revocation_owed,omitempty"`
+	// FormerSubjects are the externalIds that the pending revocation also covers.
 	FormerSubjects []string `json:"former_subjects,omitempty"`
 	// Deleting is set when a user's deletion has begun, and is never cleared.
 	Deleting bool `json:"deleting,omitempty"`
@@ -58,7 +61,7 @@ func Collection(issuer, tenantID string, kind storage.EntryKind) storage.Collect
 }
 
 // Index returns the index of the entries whose attribute equals value. Only
-// externalId is case-exact.
+// externalId is case-exact (RFC 7643, sections 3.1 and 8.7.1).
 func Index(attribute, value string) string {
 	if attribute != ExternalID {
 		value = Fold(value)

@@ -4,7 +4,7 @@
 // differ: in which of two equal keys wins, in whether "Name" is "name", in what
 // becomes of a broken character, in whether anything may follow the value.
 // Rather than imitate one of them, Parse refuses every request on which they
-// could disagree. It judges only the members that route a message, so a tool's
+// could disagree. It checks only the members that route a message, so a tool's
 // arguments may hold any JSON.
 package mcpcall
 
