@@ -6,10 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/loopback"
 )
 
 // A Server is an MCP server and its authorization server, as found and checked by
@@ -189,7 +190,7 @@ func (m *Metadata) checkUsable() error {
 // this machine may name another one on it.
 func checkReference(from, name, target string) error {
 	u, err := parseURL(target)
-	if err == nil && mayBeThisMachine(u.Hostname()) && !onLoopback(from) {
+	if err == nil && loopback.Possible(u.Hostname()) && !onLoopback(from) {
 		err = errors.New("is on loopback, which a remote server may not name")
 	}
 	if err != nil {
@@ -198,22 +199,8 @@ func checkReference(from, name, target string) error {
 	return nil
 }
 
-// mayBeThisMachine errs the other way from isLoopback: it knows every spelling that a
-// resolver or a browser may take for this machine.
-func mayBeThisMachine(host string) bool {
-	if addr, err := netip.ParseAddr(host); err == nil {
-		addr = addr.WithZone("").Unmap()
-		return addr.IsLoopback() || addr.IsUnspecified()
-	}
-	name := strings.ToLower(strings.TrimRight(host, "."))
-	top := name[strings.LastIndexByte(name, '.')+1:]
-	// A name that ends in a number, like 127.1 or 0x7f.0x1, is read as an address.
-	isNumber := strings.Trim(top, "0123456789") == "" || strings.HasPrefix(top, "0x")
-	return isNumber || top == "localhost" || name == "localhost.localdomain"
-}
-
-// onLoopback also counts the names under localhost that developers use.
+// onLoopback reports whether the URL s is on this machine.
 func onLoopback(s string) bool {
 	u, err := url.Parse(s)
-	return err == nil && (isLoopback(u.Hostname()) || strings.HasSuffix(strings.ToLower(u.Hostname()), ".localhost"))
+	return err == nil && loopback.Is(u.Hostname())
 }

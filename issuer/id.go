@@ -3,10 +3,11 @@ package issuer
 import (
 	"errors"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"strconv"
 	"strings"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/loopback"
 )
 
 // An ID is an issuer identifier: the URL that names an authorization server.
@@ -79,7 +80,7 @@ func parseURL(s string) (*url.URL, error) {
 		return nil, errors.New("has no host")
 	case u.User != nil:
 		return nil, errors.New("must not have user information")
-	case u.Scheme == "http" && !isLoopback(u.Hostname()):
+	case u.Scheme == "http" && !loopback.Strict(u.Hostname()):
 		return nil, errors.New("must use https (http is for localhost, 127.0.0.0/8 and ::1 only)")
 	case strings.Contains(s, "#"):
 		return nil, errors.New("must not have a fragment")
@@ -95,14 +96,6 @@ func parseURL(s string) (*url.URL, error) {
 		}
 	}
 	return u, nil
-}
-
-func isLoopback(host string) bool {
-	if strings.EqualFold(host, "localhost") {
-		return true
-	}
-	addr, err := netip.ParseAddr(host)
-	return err == nil && addr.IsLoopback() && !addr.Is4In6() && addr.Zone() == ""
 }
 
 // quoteURL makes a URL fit for an error: bounded, and without user information.

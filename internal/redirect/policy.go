@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// A Policy is the host's say in which redirect URIs are allowed. The zero value
-// allows HTTPS, and HTTP on loopback.
+// A Policy holds the host's rules for which redirect URIs are allowed. The zero
+// value allows HTTPS, and HTTP on loopback.
 type Policy struct {
 	schemes   []string
 	allowlist []URI
@@ -17,13 +17,14 @@ type Policy struct {
 
 var schemeName = regexp.MustCompile(`^[a-z][a-z0-9+.-]*$`)
 
-// These run code, show content or reach the network without naming an application.
+// neverAllowed are the schemes that cannot be an application's own: they run code,
+// show content or reach the network.
 var neverAllowed = []string{
 	"about", "blob", "data", "file", "filesystem", "ftp", "http", "https", "intent", "jar",
 	"javascript", "vbscript", "view-source", "ws", "wss",
 }
 
-// AllowScheme allows a custom scheme.
+// AllowScheme allows a native app's private-use scheme (RFC 8252, section 7.1).
 func (p *Policy) AllowScheme(scheme string) error {
 	scheme = strings.ToLower(scheme)
 	if !schemeName.MatchString(scheme) || slices.Contains(neverAllowed, scheme) {
@@ -90,7 +91,8 @@ func (p *Policy) Filter(list []string) ([]URI, error) {
 	return kept, nil
 }
 
-// Recheck applies today's policy to a URI that has passed before.
+// Recheck applies the policy to a stored URI, which passed an earlier one. Without an
+// allowlist, no policy refuses a web URI, so that case skips the parse.
 func (p *Policy) Recheck(raw string) error {
 	if len(p.allowlist) == 0 && (strings.HasPrefix(raw, "https://") || strings.HasPrefix(raw, "http://")) {
 		return nil

@@ -1,4 +1,10 @@
-// Package redirect decides where a browser may be sent with a code.
+// Package redirect parses and compares redirect URIs: the addresses to which a
+// browser is sent with an authorization code (RFC 6749, section 3.1.2).
+//
+// Whoever controls that address gets the code, so this server, the consent page and
+// the browser must agree on where it leads. [Parse] refuses any URI that Go and a
+// browser might read differently. A [Policy] adds the host's own restrictions. A URI
+// in a request matches a registered one if their [URI.Pattern] is the same.
 package redirect
 
 import (
@@ -12,6 +18,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/net/idna"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/loopback"
 )
 
 const maxSize = 2048
@@ -34,6 +42,7 @@ func Parse(raw string) (URI, error) {
 	if len(raw) > maxSize {
 		return URI{}, errors.New("it is over the limit of 2,048 bytes")
 	}
+	// RFC 6749, section 3.1.2: the URI is absolute and has no fragment.
 	if strings.Contains(raw, "#") {
 		return URI{}, errors.New("it has a fragment")
 	}
@@ -55,7 +64,8 @@ func Parse(raw string) (URI, error) {
 		return u, nil
 	}
 
-	if u.Host, err = ASCIIHost(parsed.Hostname()); err != nil {
+	u.Host, err = ASCIIHost(parsed.Hostname())
+	if err != nil {
 		return URI{}, err
 	}
 	if port := parsed.Port(); port != "" {
@@ -67,8 +77,8 @@ func Parse(raw string) (URI, error) {
 	authority := len(u.Scheme) + len("://")
 	end := authority + strings.IndexAny(raw[authority:]+"/", "/?")
 	u.head, u.tail = raw[:end-len(u.port)], raw[end:]
-	u.Loopback = isLoopback(u.Host)
-	if u.Scheme == "http" && !isPlainLoopback(u.Host) {
+	u.Loopback = loopback.Is(browserHost(u.Host))
+	if u.Scheme == "http" && !loopback.Strict(strings.Trim(u.Host, "[]")) {
 		return URI{}, errors.New("it uses HTTP for a host other than localhost, 127.0.0.0/8 or ::1")
 	}
 	return u, nil
@@ -78,10 +88,14 @@ func isForbidden(r rune) bool {
 	return unicode.IsSpace(r) || !unicode.IsGraphic(r) || r == '\\' || r == '"' || r == '<' || r == '>'
 }
 
+// hasResponseParameter reports whether adding the authorization response to query
+// could repeat a parameter, which RFC 6749, section 3.1, forbids. The client might
+// read the planted value instead of ours.
 func hasResponseParameter(query string) bool {
 	for pair := range strings.SplitSeq(query, "&") {
 		name, _, _ := strings.Cut(pair, "=")
-		switch name, _ = url.QueryUnescape(name); name {
+		name, _ = url.QueryUnescape(name)
+		switch name {
 		case "code", "state", "iss", "error", "error_description", "error_uri":
 			return true
 		}
@@ -108,23 +122,20 @@ func ASCIIHost(host string) (string, error) {
 	if strings.ContainsFunc(host, func(r rune) bool { return r >= utf8.RuneSelf }) {
 		host, err = idna.Lookup.ToASCII(host)
 	}
-	if host = strings.ToLower(host); err != nil || len(host) > 253 || !hostName.MatchString(host) || endsInNumber.MatchString(host) {
+	host = strings.ToLower(host)
+	if err != nil || len(host) > 253 || !hostName.MatchString(host) || endsInNumber.MatchString(host) {
 		return "", errors.New("its host is not a valid name or address")
 	}
 	return host, nil
 }
 
-func isLoopback(host string) bool {
+// browserHost returns a result of [ASCIIHost] without the differences that do not
+// change where a browser connects: a trailing dot, or an IPv4 address written as IPv6.
+func browserHost(host string) string {
 	if addr, err := netip.ParseAddr(strings.Trim(host, "[]")); err == nil {
-		return addr.IsLoopback()
+		return addr.Unmap().String()
 	}
-	return strings.HasSuffix("."+strings.TrimSuffix(host, "."), ".localhost")
-}
-
-// isPlainLoopback leaves out the spellings that some system might resolve or route elsewhere.
-func isPlainLoopback(host string) bool {
-	addr, err := netip.ParseAddr(host)
-	return host == "localhost" || host == "[::1]" || (err == nil && addr.IsLoopback())
+	return strings.TrimSuffix(host, ".")
 }
 
 // IsWeb reports whether the scheme is HTTP or HTTPS.
@@ -136,7 +147,7 @@ func (u URI) OnDevice() bool { return u.Loopback || !u.IsWeb() }
 // String returns the URI as it was written.
 func (u URI) String() string { return u.head + u.port + u.tail }
 
-// Destination names where the URI leads, for people.
+// Destination names where the URI leads, for the consent page.
 func (u URI) Destination() string {
 	if !u.IsWeb() {
 		return u.Scheme + ":"
@@ -152,7 +163,8 @@ func (u URI) Exact() string {
 	return u.String()
 }
 
-// Pattern returns what a listed and a sent URI must share: all but a loopback port.
+// Pattern returns what a registered URI and a requested one must have in common: all
+// but a loopback port, which a native app picks as it starts (RFC 8252, section 7.3).
 func (u URI) Pattern() string {
 	if u.Loopback {
 		u.port = ""
@@ -170,7 +182,8 @@ func (u URI) ASCII() string {
 
 var notASCII = regexp.MustCompile(`[^\x00-\x7f]+`)
 
-// With returns the address to send a browser to: the URI with params added.
+// With returns the address to send a browser to: the URI with params added to the
+// query that it already has (RFC 6749, section 3.1.2).
 func (u URI) With(params url.Values) string {
 	target, separator := u.ASCII(), "?"
 	if strings.Contains(target, "?") {

@@ -20,6 +20,8 @@ func TestWhereAURILeads(t *testing.T) {
 		{"HTTP://LOCALHOST:7/", "localhost:7", "http://localhost:7/?state=a%20b", true},
 		{"http://[0:0:0:0:0:0:0:1]:7/", "[::1]:7", "http://[::1]:7/?state=a%20b", true},
 		{"https://app.localhost./", "app.localhost.", "https://app.localhost./?state=a%20b", true},
+		{"https://[::ffff:127.0.0.1]/", "[::ffff:127.0.0.1]", "https://[::ffff:127.0.0.1]/?state=a%20b", true},
+		{"https://localhost.localdomain/", "localhost.localdomain", "https://localhost.localdomain/?state=a%20b", false},
 		{"com.example.app:/cb", "com.example.app:", "com.example.app:/cb?state=a%20b", true},
 	} {
 		u, err := redirect.Parse(tt.raw)

@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/loopback"
 )
 
 // ErrNotPublic reports a host that the Client's options do not admit.
@@ -18,7 +20,8 @@ var (
 
 	privateRanges = prefixes("10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")
 
-	// forbiddenRanges are admitted by no option.
+	// forbiddenRanges are refused whatever the options say. Most are special-purpose
+	// ranges (RFC 6890).
 	forbiddenRanges = prefixes(
 		"0.0.0.0/8",       // this network
 		"169.254.0.0/16",  // link-local
@@ -57,7 +60,7 @@ func within(ranges []netip.Prefix, addr netip.Addr) bool {
 	return slices.ContainsFunc(ranges, func(p netip.Prefix) bool { return p.Contains(addr) })
 }
 
-// A policy says what is admitted besides public addresses.
+// A policy says which addresses may be reached besides the public ones.
 type policy struct{ loopback, private bool }
 
 func (p policy) admits(addr netip.Addr) bool {
@@ -73,8 +76,9 @@ func (p policy) admits(addr netip.Addr) bool {
 	return addr.Is4() || globalIPv6.Contains(addr)
 }
 
-// checkDial judges the address that a socket is about to connect to. That is
-// after name resolution, so a name cannot pass as one thing and dial another.
+// checkDial checks the address that a socket is about to connect to. That is after
+// name resolution, which defeats DNS rebinding: a name cannot resolve to a public
+// address for the check and to a private one for the connection.
 func (p policy) checkDial(address string) error {
 	addrPort, err := netip.ParseAddrPort(address)
 	if err != nil || !p.admits(addrPort.Addr()) {
@@ -83,7 +87,7 @@ func (p policy) checkDial(address string) error {
 	return nil
 }
 
-// checkHost judges a URL's host by its spelling alone. Behind a proxy, which
+// checkHost checks a URL's host by its spelling alone. Behind a proxy, which
 // resolves names for us, this is all the guard there is.
 func (p policy) checkHost(host string) error {
 	if !p.admitsHost(host) {
@@ -103,28 +107,16 @@ func (p policy) admitsHost(host string) bool {
 		// No top-level domain starts with a digit, but some resolvers read
 		// 2130706433, 127.1 and 0x7f.0x1 as addresses.
 		return false
-	case isLoopbackName(name):
+	case loopback.Possible(name):
 		return p.loopback
 	case top == name, top == "internal", top == "local", top == "localdomain", top == "arpa":
+		// A name without a dot is completed from the local search domains.
 		return p.private
 	}
 	return true
 }
 
-// isLoopbackHost reports whether host is loopback whatever DNS may say.
-func isLoopbackHost(host string) bool {
-	if addr, err := netip.ParseAddr(host); err == nil {
-		return addr.IsLoopback()
-	}
-	return strings.EqualFold(host, "localhost")
-}
-
-// isLoopbackName reports whether resolvers commonly take host for their own machine.
-func isLoopbackName(host string) bool {
-	name := canonicalName(host)
-	return name == "localhost" || strings.HasSuffix(name, ".localhost") || name == "localhost.localdomain"
-}
-
+// canonicalName removes the differences that DNS ignores: case, and trailing dots.
 func canonicalName(host string) string {
 	return strings.ToLower(strings.TrimRight(host, "."))
 }

@@ -1,6 +1,13 @@
-// Package safehttp fetches small documents from URLs that strangers choose.
-// It reaches only public addresses, follows no redirect, and bounds the time,
-// memory and connections that any host can cost.
+// Package safehttp fetches small documents from URLs that strangers choose, such as
+// a client ID metadata document or a key set.
+//
+// Fetching such a URL invites server-side request forgery (SSRF): it may lead to a
+// private network or to a cloud's metadata service. So a [Client] connects only to
+// public addresses, checked after name resolution, and follows no redirect. It also
+// bounds the time, memory and connections that any one site can cost.
+//
+// Nothing is cached here. For callers that cache, [Response.Lifetime] reads the
+// caching headers and [Flights] merges concurrent fetches.
 package safehttp
 
 import (
@@ -14,6 +21,7 @@ import (
 	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/call"
+	"github.com/gooauthmcp/go-oauthmcp/internal/loopback"
 )
 
 const defaultTimeout = 5 * time.Second
@@ -32,7 +40,7 @@ type Options struct {
 	RootCAs *x509.CertPool
 	// Transport replaces dialling, and with it the address guard, Proxy and RootCAs.
 	Transport http.RoundTripper
-	// Timeout bounds a whole Get, its wait for a turn included. Zero means 5 s.
+	// Timeout bounds a whole Get, including its wait behind other fetches. Zero means 5 s.
 	Timeout time.Duration
 }
 
@@ -98,7 +106,7 @@ func (c *Client) get(ctx context.Context, rawURL string, maxBytes int64) (Respon
 		return Response{}, err
 	}
 	return call.Get(ctx, c.timeout, func(ctx context.Context) (Response, error) {
-		// A transport that ignores its context keeps its turn, so that
+		// A transport that ignores its context keeps its slot, so that
 		// abandoned goroutines cannot pile up.
 		defer release()
 		return c.roundTrip(ctx, u, maxBytes)
@@ -137,14 +145,14 @@ func ParseURL(rawURL string) (*url.URL, error) {
 	switch {
 	case err != nil:
 		return nil, errors.New("the URL is malformed")
-	case u.Scheme != "https" && (u.Scheme != "http" || !isLoopbackHost(u.Hostname())):
+	case u.Scheme != "https" && (u.Scheme != "http" || !loopback.Strict(u.Hostname())):
 		return nil, errors.New("the URL must use https")
 	case u.Hostname() == "":
 		return nil, errors.New("the URL has no host")
 	case u.User != nil:
 		return nil, errors.New("the URL must not hold a user name or password")
 	case !isASCII(u.Host):
-		// net/http would map such a name to another, after we had judged this one.
+		// net/http would map such a name to another, after this one was checked.
 		return nil, errors.New("the URL's host must be ASCII: write an international name in punycode")
 	}
 	return u, nil

@@ -201,8 +201,8 @@ func TestAllSitesTogetherAreBounded(t *testing.T) {
 		}
 		c.Wait()
 		synctest.Wait()
-		if l := c.limiter; time.Since(start) != 5*time.Second || l.pending+len(l.sites)+len(l.turns) != 0 {
-			t.Errorf("after %v: %d pending, %d sites, %d turns", time.Since(start), l.pending, len(l.sites), len(l.turns))
+		if l := c.limiter; time.Since(start) != 5*time.Second || l.pending+len(l.sites)+len(l.slots) != 0 {
+			t.Errorf("after %v: %d pending, %d sites, %d turns", time.Since(start), l.pending, len(l.sites), len(l.slots))
 		}
 	})
 }

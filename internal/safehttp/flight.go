@@ -11,8 +11,8 @@ import (
 // Flights lets concurrent callers share one fetch. The zero value is ready.
 type Flights[T any] struct{ group singleflight.Group }
 
-// Do runs fetch, or joins the run that key already has. A caller that gives up
-// does not cancel it for the others, so fetch must bound its own time.
+// Do runs fetch, or waits for the one in progress for key. A caller that gives up
+// does not cancel it for the others, so fetch must have its own timeout.
 func (f *Flights[T]) Do(ctx context.Context, key string, fetch func(context.Context) (T, error)) (T, error) {
 	var zero T
 	if err := ctx.Err(); err != nil {

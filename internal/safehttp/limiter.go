@@ -10,8 +10,8 @@ import (
 	"golang.org/x/net/publicsuffix"
 )
 
-// A fetch is pending from when it asks for a turn until it ends, and active
-// while it has one.
+// A fetch is pending from when it asks for a slot until it ends, and active while
+// it holds one.
 const (
 	maxActive         = 512
 	maxActivePerSite  = 32
@@ -21,10 +21,10 @@ const (
 
 var errBusy = errors.New("too many fetches are waiting")
 
-// A limiter hands out turns. A fetch queues at its own site before it asks for
-// one of the shared turns, so a slow site holds only a few of those.
+// A limiter bounds concurrent fetches. A fetch takes one of its own site's slots
+// before it asks for a shared one, so a slow site holds only a few of those.
 type limiter struct {
-	turns chan struct{}
+	slots chan struct{}
 
 	mu      sync.Mutex
 	pending int
@@ -32,48 +32,49 @@ type limiter struct {
 }
 
 type site struct {
-	turns   chan struct{}
+	slots   chan struct{}
 	pending int
 }
 
 func newLimiter() *limiter {
-	return &limiter{turns: make(chan struct{}, maxActive), sites: map[string]*site{}}
+	return &limiter{slots: make(chan struct{}, maxActive), sites: map[string]*site{}}
 }
 
-// acquire waits for a turn until ctx ends, or fails at once if the queue is full.
+// acquire waits for a slot until ctx ends, or fails at once if the queue is full.
 func (l *limiter) acquire(ctx context.Context, name string) (release func(), err error) {
 	s, err := l.join(name)
 	if err != nil {
 		return nil, err
 	}
-	if err := take(ctx, s.turns); err != nil {
+	if err := take(ctx, s.slots); err != nil {
 		l.leave(name, s)
 		return nil, err
 	}
-	if err := take(ctx, l.turns); err != nil {
-		<-s.turns
+	if err := take(ctx, l.slots); err != nil {
+		<-s.slots
 		l.leave(name, s)
 		return nil, err
 	}
 	return func() {
-		<-l.turns
-		<-s.turns
+		<-l.slots
+		<-s.slots
 		l.leave(name, s)
 	}, nil
 }
 
-func take(ctx context.Context, turns chan<- struct{}) error {
+func take(ctx context.Context, slots chan<- struct{}) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	select {
-	case turns <- struct{}{}:
+	case slots <- struct{}{}:
 		return nil
 	case <-ctx.Done():
 		return fmt.Errorf("waiting behind other fetches: %w", ctx.Err())
 	}
 }
 
+// join counts a fetch as pending at its site, until leave.
 func (l *limiter) join(name string) (*site, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -82,7 +83,7 @@ func (l *limiter) join(name string) (*site, error) {
 		return nil, errBusy
 	}
 	if s == nil {
-		s = &site{turns: make(chan struct{}, maxActivePerSite)}
+		s = &site{slots: make(chan struct{}, maxActivePerSite)}
 		l.sites[name] = s
 	}
 	l.pending++
@@ -100,8 +101,9 @@ func (l *limiter) leave(name string, s *site) {
 	}
 }
 
-// siteOf names what one owner has an endless supply of hosts in: a registrable
-// domain, or an IPv6 /48.
+// siteOf returns the registrable domain of a name, the /48 of an IPv6 address, or
+// an IPv4 address itself. A limit for each host would limit nothing, since one owner
+// has any number of subdomains or IPv6 addresses.
 func siteOf(host string) string {
 	if addr, err := netip.ParseAddr(host); err == nil {
 		if addr.Is6() {

@@ -4,35 +4,37 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/bounded"
 )
 
 // ErrTooLarge reports a body that is past the caller's limit.
-var ErrTooLarge = errors.New("the response is too large")
+var ErrTooLarge = bounded.ErrTooLarge
 
 // gzipOverhead is room for gzip's framing around a body that does not shrink.
 const gzipOverhead = 1 << 10
 
-// A Response is a 200, read whole.
+// A Response is a response with status 200 and its whole body.
 type Response struct {
 	Body   []byte
 	Header http.Header
 }
 
+// readBody reads and decompresses a body, which may be maxBytes long afterwards.
 func readBody(ctx context.Context, resp *http.Response, maxBytes int64) ([]byte, error) {
 	wire := contextReader{ctx, resp.Body}
 	switch encoding := strings.ToLower(resp.Header.Get("Content-Encoding")); encoding {
 	case "", "identity":
-		return readAtMost(wire, maxBytes)
+		return bounded.ReadAll(wire, maxBytes)
 	case "gzip", "x-gzip":
 		// Both sides are bounded: a gzip stream can also go on for ever and yield nothing.
-		compressed, err := readAtMost(wire, maxBytes+gzipOverhead)
+		compressed, err := bounded.ReadAll(wire, maxBytes+gzipOverhead)
 		if err != nil {
 			return nil, err
 		}
@@ -40,24 +42,14 @@ func readBody(ctx context.Context, resp *http.Response, maxBytes int64) ([]byte,
 		if err != nil {
 			return nil, fmt.Errorf("reading the gzip header: %w", err)
 		}
-		return readAtMost(plain, maxBytes)
+		return bounded.ReadAll(plain, maxBytes)
 	default:
 		return nil, fmt.Errorf("unsupported Content-Encoding %.32q", encoding)
 	}
 }
 
-func readAtMost(r io.Reader, maxBytes int64) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxBytes+1))
-	if err != nil {
-		return nil, fmt.Errorf("reading the body: %w", err)
-	}
-	if int64(len(data)) > maxBytes {
-		return nil, ErrTooLarge
-	}
-	return data, nil
-}
-
-// A contextReader stops reading a dripping body whose transport would not.
+// A contextReader stops reading a slow body when its context ends, even if the
+// host's own transport ignores the context.
 type contextReader struct {
 	ctx context.Context
 	r   io.Reader
@@ -70,7 +62,7 @@ func (r contextReader) Read(p []byte) (int, error) {
 	return r.r.Read(p)
 }
 
-// Storable reports whether the response may be kept at all.
+// Storable reports whether the response may be cached at all (RFC 9111, section 3).
 func (r Response) Storable() bool {
 	_, noStore := r.directive("no-store")
 	return !noStore
@@ -115,7 +107,8 @@ func (r Response) directive(name string) (argument string, ok bool) {
 }
 
 // seconds reads a count of seconds. ParseUint gives zero for junk and its
-// largest value on overflow, and both are what RFC 9111 asks for.
+// largest value on overflow, and both are what RFC 9111 asks for (sections 4.2.1
+// and 1.2.2).
 func seconds(text string) time.Duration {
 	n, _ := strconv.ParseUint(text, 10, 31)
 	return time.Duration(n) * time.Second

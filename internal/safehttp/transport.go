@@ -9,6 +9,8 @@ import (
 	"net/url"
 	"syscall"
 	"time"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/loopback"
 )
 
 const maxHeaderBytes = 32 << 10
@@ -45,8 +47,8 @@ func newTransport(roots *x509.CertPool, dialer *net.Dialer) *http.Transport {
 	}
 }
 
-// dialWithin gives each connection the dialer's timeout as its whole life.
-// net/http lets a handshake, or a proxy's CONNECT, outlive its request.
+// dialWithin makes the dialer's timeout a deadline for the whole connection, because
+// net/http lets a TLS handshake, or a proxy's CONNECT, outlive its request.
 func dialWithin(dialer *net.Dialer) func(ctx context.Context, network, address string) (net.Conn, error) {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		deadline := time.Now().Add(dialer.Timeout)
@@ -70,9 +72,10 @@ func (t *guardedTransport) RoundTrip(req *http.Request) (*http.Response, error) 
 	return t.routeTo(host).RoundTrip(req)
 }
 
-// routeTo keeps loopback away from the proxy, whose loopback is not ours.
+// routeTo sends loopback requests directly: through the proxy, they would reach the
+// proxy's machine instead of this one.
 func (t *guardedTransport) routeTo(host string) *http.Transport {
-	if t.proxied == nil || isLoopbackHost(host) || isLoopbackName(host) {
+	if t.proxied == nil || loopback.Possible(host) {
 		return t.direct
 	}
 	return t.proxied
