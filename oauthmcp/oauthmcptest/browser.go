@@ -34,13 +34,14 @@ func NewBrowser() *Browser {
 	return b
 }
 
+// isClient reports whether u is the OAuth client's redirect URI.
 func (b *Browser) isClient(u *url.URL) bool {
 	client, err := url.Parse(b.redirectURI)
 	return err == nil && u.Scheme == client.Scheme && strings.EqualFold(u.Host, client.Host) &&
 		cmp.Or(u.Path, "/") == cmp.Or(client.Path, "/")
 }
 
-// A Page is where a browser has come to rest.
+// A Page is the response at which a browser stopped following redirects.
 type Page struct {
 	URL    *url.URL
 	Status int

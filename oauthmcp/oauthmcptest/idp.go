@@ -21,7 +21,7 @@ import (
 type Claims map[string]any
 
 // An IdP is a fake identity provider, to be served at its Issuer. It speaks enough OpenID Connect
-// to be an upstream provider, and trades its ID tokens for ID-JAGs. It takes any client.
+// to be an upstream provider, and trades its ID tokens for ID-JAGs. It accepts any client.
 //
 //	idp := &oauthmcptest.IdP{}
 //	server := httptest.NewServer(idp)
@@ -29,7 +29,7 @@ type Claims map[string]any
 //	idp.SignIn(oauthmcptest.Claims{"sub": "alice", "groups": []string{"engineering"}})
 type IdP struct {
 	Issuer string
-	// TokenLife is the life of its access tokens; an hour if zero.
+	// TokenLife is the lifetime of its access tokens; an hour if zero.
 	TokenLife time.Duration
 
 	once sync.Once
@@ -48,7 +48,8 @@ type idpGrant struct {
 	expiresAt time.Time
 }
 
-// SignIn says who the next browsers are. With nil, the IdP answers access_denied.
+// SignIn sets the person whom later authorization requests sign in, without a page.
+// With nil, the IdP answers access_denied.
 func (idp *IdP) SignIn(person Claims) {
 	idp.mu.Lock()
 	defer idp.mu.Unlock()
@@ -117,14 +118,16 @@ func (idp *IdP) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	if w.Header().Set("Content-Type", "application/json"); answer == nil {
+	w.Header().Set("Content-Type", "application/json")
+	if answer == nil {
 		w.WriteHeader(http.StatusBadRequest)
 		answer = Claims{"error": "invalid_grant"}
 	}
 	_, _ = w.Write(must(json.Marshal(answer)))
 }
 
-func (idp *IdP) remember(secret, kind string, g idpGrant, life time.Duration) string {
+// issue records what a new code or token stands for, and returns it.
+func (idp *IdP) issue(secret, kind string, g idpGrant, life time.Duration) string {
 	if idp.grants == nil {
 		idp.grants = map[string]idpGrant{}
 	}
@@ -144,12 +147,13 @@ func (idp *IdP) authorize(w http.ResponseWriter, r *http.Request) {
 	if idp.person == nil {
 		answer.Set("error", "access_denied")
 	} else {
-		answer.Set("code", idp.remember(rand.Text(), "code", idpGrant{person: idp.person, request: request}, 10*time.Minute))
+		answer.Set("code", idp.issue(rand.Text(), "code", idpGrant{person: idp.person, request: request}, 10*time.Minute))
 	}
 	http.Redirect(w, r, request.Get("redirect_uri")+"?"+answer.Encode(), http.StatusSeeOther)
 }
 
-// token returns nil for a grant that is not valid. Codes and refresh tokens work once.
+// token answers a token request, or returns nil for invalid_grant. Codes and refresh
+// tokens work once.
 func (idp *IdP) token(r *http.Request) Claims {
 	kind, secret := "refresh", r.PostFormValue("refresh_token")
 	switch r.PostFormValue("grant_type") {
@@ -168,18 +172,20 @@ func (idp *IdP) token(r *http.Request) Claims {
 	if life == 0 {
 		life = time.Hour
 	}
-	if id["aud"] = g.request.Get("client_id"); id["nonce"] == nil && g.request.Has("nonce") {
+	id["aud"] = g.request.Get("client_id")
+	if id["nonce"] == nil && g.request.Has("nonce") {
 		id["nonce"] = g.request.Get("nonce")
 	}
 	return Claims{
 		"token_type": "Bearer", "expires_in": int(life / time.Second),
-		"access_token":  idp.remember(rand.Text(), "access", g, life),
-		"refresh_token": idp.remember(rand.Text(), "refresh", g, 365*24*time.Hour),
-		"id_token":      idp.remember(idp.Sign("JWT", id), "id", g, 5*time.Minute),
+		"access_token":  idp.issue(rand.Text(), "access", g, life),
+		"refresh_token": idp.issue(rand.Text(), "refresh", g, 365*24*time.Hour),
+		"id_token":      idp.issue(idp.Sign("JWT", id), "id", g, 5*time.Minute),
 	}
 }
 
-// exchange trades an ID token for an ID-JAG, in which the client has the ID that it has here.
+// exchange trades an ID token for an ID-JAG by token exchange (RFC 8693). Its client_id
+// is the client's ID at this IdP.
 func (idp *IdP) exchange(r *http.Request) Claims {
 	g, ok := idp.find("id", r.PostFormValue("subject_token"))
 	if !ok {

@@ -67,7 +67,8 @@ func NewServer(t testing.TB, cfg oauthmcp.Config, handler func(*oauthmcp.Server)
 
 	s.cfg = s.adapt(cfg, listener.URL)
 	var err error
-	if s.Server, err = oauthmcp.New(s.cfg); err != nil {
+	s.Server, err = oauthmcp.New(s.cfg)
+	if err != nil {
 		t.Fatal(err)
 	}
 	s.Mount(mux)
@@ -79,6 +80,7 @@ func NewServer(t testing.TB, cfg oauthmcp.Config, handler func(*oauthmcp.Server)
 	return s
 }
 
+// adapt returns the host's configuration moved to base, with a client and a login for Token.
 func (s *Server) adapt(cfg oauthmcp.Config, base string) oauthmcp.Config {
 	cfg.Issuer, cfg.PathPrefix, cfg.Network.AllowLoopback = base, "", true
 	if len(cfg.Resources) == 0 {
@@ -121,6 +123,8 @@ func (s *Server) adapt(cfg oauthmcp.Config, base string) oauthmcp.Config {
 	return cfg
 }
 
+// moveResources puts each resource at its own path under base. Of those with the same
+// path, it keeps the first.
 func moveResources(resources []oauthmcp.Resource, base string) (moved []oauthmcp.Resource) {
 	taken := map[string]bool{}
 	for _, r := range resources {

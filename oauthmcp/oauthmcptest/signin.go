@@ -29,7 +29,8 @@ func (b *Browser) SignIn(ctx context.Context, mcpURL string, pages func(*Page) (
 	}
 	page, err := b.Open(flow.URL())
 	if err == nil && pages != nil && !page.isAnswer() {
-		if page, err = pages(page); err == nil && page == nil {
+		page, err = pages(page)
+		if err == nil && page == nil {
 			err = errors.New("oauthmcptest: the function given to SignIn returned no page and no error")
 		}
 	}
@@ -49,6 +50,7 @@ func (b *Browser) SignIn(ctx context.Context, mcpURL string, pages func(*Page) (
 	return session.HTTPClient(), nil
 }
 
+// isAnswer reports whether the page is an authorization response (RFC 6749, section 4.1.2).
 func (p *Page) isAnswer() bool { return p.Answer.Has("code") || p.Answer.Has("error") }
 
 func (p *Page) asksForConsent() bool {

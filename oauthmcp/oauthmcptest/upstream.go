@@ -62,6 +62,7 @@ func (instantProvider) Refresh(context.Context, *oauth2.Token) (*oauth2.Token, e
 	return nil, oauthmcp.ErrDenied
 }
 
+// inProcess is a transport that calls a handler, with no network.
 type inProcess struct{ handler http.Handler }
 
 func (p inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
