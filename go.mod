@@ -3,7 +3,6 @@ module github.com/gooauthmcp/go-oauthmcp
 go 1.26.0
 
 require (
-	github.com/coreos/go-oidc/v3 v3.22.0
 	github.com/go-jose/go-jose/v4 v4.1.9
 	github.com/google/go-cmp v0.7.0
 	github.com/jackc/pgx/v5 v5.13.0

@@ -1,4 +1,6 @@
-package oauthmcptest_test
+// Package idp_test checks the fake identity provider of oauthmcptest with go-oidc, an
+// independent client that hosts should not have to download.
+package idp_test
 
 import (
 	"context"
