@@ -25,7 +25,8 @@ type challenge struct {
 func parseChallenges(s string) []challenge {
 	var list []challenge
 	for {
-		if s = strings.TrimLeft(s, ", \t"); s == "" {
+		s = strings.TrimLeft(s, ", \t")
+		if s == "" {
 			return list
 		}
 		name, rest := cutToken(s)
@@ -64,7 +65,8 @@ func skipToken68(s string) string {
 	if len(rest) == len(s) {
 		return s
 	}
-	if rest = trimSpace(strings.TrimLeft(rest, "=")); rest == "" || rest[0] == ',' {
+	rest = trimSpace(strings.TrimLeft(rest, "="))
+	if rest == "" || rest[0] == ',' {
 		return rest
 	}
 	return s

@@ -2,18 +2,16 @@ package issuer
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"strings"
 	"sync"
 	"time"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
 )
 
-const (
-	maxDocument    = 256 << 10
-	requestTimeout = 30 * time.Second
-)
+const requestTimeout = 30 * time.Second
 
 // A Client is an OAuth client of MCP servers. It is safe for concurrent use, and
 // must not be copied or changed after its first use.
@@ -41,51 +39,32 @@ type Client struct {
 	registered map[ID]Credentials
 }
 
-// baseClient returns a copy of the HTTP client that follows no redirect: a 307
-// would repeat a code or a secret to whoever it names.
-func (c *Client) baseClient() *http.Client {
-	hc := *http.DefaultClient
-	if c.HTTPClient != nil {
-		hc = *c.HTTPClient
-	}
-	hc.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &hc
+// httpClient returns the client for OAuth requests.
+func (c *Client) httpClient() *http.Client {
+	return oauthclient.NewHTTPClient(c.HTTPClient, requestTimeout)
 }
 
-func (c *Client) oauthClient() *http.Client {
-	hc := c.baseClient()
-	if hc.Timeout == 0 {
-		hc.Timeout = requestTimeout
+// check reports all that is wrong with the client's fields.
+func (c *Client) check() error {
+	var errs []error
+	if _, err := oauthclient.ParseURL(c.RedirectURL); err != nil {
+		errs = append(errs, fmt.Errorf("issuer: Client.RedirectURL %w", err))
 	}
-	return hc
-}
-
-// fetch sends a request, whose body is JSON or empty, and reads a bounded answer.
-func (c *Client) fetch(ctx context.Context, method, url, body string) (status int, answer []byte, err error) {
-	req, err := http.NewRequestWithContext(ctx, method, url, strings.NewReader(body))
-	if err != nil {
-		return 0, nil, fmt.Errorf("issuer: %w", err)
+	if c.DocumentURL != "" {
+		u, err := oauthclient.ParseURL(c.DocumentURL)
+		if err != nil {
+			errs = append(errs, fmt.Errorf("issuer: Client.DocumentURL %w", err))
+		} else if u.Scheme != "https" || len(u.Path) <= 1 {
+			errs = append(errs, errors.New("issuer: Client.DocumentURL must be an https URL with a path"))
+		}
 	}
-	req.Header.Set("Accept", "application/json")
-	if body != "" {
-		req.Header.Set("Content-Type", "application/json")
+	for i, cr := range c.Credentials {
+		if _, err := Parse(string(cr.Issuer)); err != nil {
+			errs = append(errs, fmt.Errorf("issuer: Client.Credentials[%d].Issuer %w", i, errors.Unwrap(err)))
+		}
+		if cr.ClientID == "" {
+			errs = append(errs, fmt.Errorf("issuer: Client.Credentials[%d].ClientID is empty", i))
+		}
 	}
-	resp, err := c.oauthClient().Do(req)
-	if err != nil {
-		return 0, nil, fmt.Errorf("issuer: %w", err)
-	}
-	defer resp.Body.Close()
-	answer, err = io.ReadAll(io.LimitReader(resp.Body, maxDocument+1))
-	if err != nil {
-		return 0, nil, fmt.Errorf("issuer: reading %s: %w", quoteURL(url), err)
-	}
-	if len(answer) > maxDocument && resp.StatusCode < 300 {
-		return 0, nil, fmt.Errorf("issuer: the answer from %s is larger than %d KiB", quoteURL(url), maxDocument>>10)
-	}
-	return resp.StatusCode, answer, nil
-}
-
-// isOutage reports whether a status says nothing about the request itself.
-func isOutage(status int) bool {
-	return status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
+	return errors.Join(errs...)
 }

@@ -2,16 +2,15 @@ package issuer
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"net/http"
-	"slices"
 	"time"
 
 	"golang.org/x/oauth2"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
 )
 
+// The values of token_endpoint_auth_method (RFC 7591, section 2).
 const (
 	authNone  = "none"
 	authBasic = "client_secret_basic"
@@ -34,63 +33,32 @@ func (cr Credentials) usableAt(id ID) bool {
 	return cr.Issuer == id && (cr.ExpiresAt.IsZero() || time.Now().Before(cr.ExpiresAt))
 }
 
-// config binds the credentials to their issuer's endpoints. The style of
-// authentication is always explicit: x/oauth2 would otherwise find it by sending a
-// one-shot code twice.
-func (cr Credentials) config(m *Metadata) (*oauth2.Config, error) {
-	method := cr.AuthMethod
-	if method == "" {
-		methods := m.TokenEndpointAuthMethodsSupported
-		switch {
-		case cr.ClientSecret == "":
-			method = authNone
-		case slices.Contains(methods, authPost) && !slices.Contains(methods, authBasic):
-			method = authPost
-		default:
-			method = authBasic
-		}
+// oauthClient binds the credentials to their issuer's endpoints.
+func (cr Credentials) oauthClient(m *Metadata) (oauthclient.Client, error) {
+	client := oauthclient.Client{
+		ID:       cr.ClientID,
+		Secret:   cr.ClientSecret,
+		Endpoint: oauth2.Endpoint{AuthURL: m.AuthorizationEndpoint, TokenURL: m.TokenEndpoint},
 	}
-	config := &oauth2.Config{
-		ClientID: cr.ClientID,
-		Endpoint: oauth2.Endpoint{AuthURL: m.AuthorizationEndpoint, TokenURL: m.TokenEndpoint, AuthStyle: oauth2.AuthStyleInParams},
-	}
-	switch method {
+	name := oauthclient.QuoteURL(string(cr.Issuer))
+	switch cr.AuthMethod {
+	case "":
+		client.Endpoint.AuthStyle = oauthclient.AuthStyle(m.TokenEndpointAuthMethodsSupported)
+		return client, nil
 	case authNone:
-		return config, nil
+		client.Secret = ""
+		return client, nil
 	case authBasic:
-		config.Endpoint.AuthStyle = oauth2.AuthStyleInHeader
+		client.Endpoint.AuthStyle = oauth2.AuthStyleInHeader
 	case authPost:
+		client.Endpoint.AuthStyle = oauth2.AuthStyleInParams
 	default:
-		return nil, fmt.Errorf("issuer: the credentials for %s use the unsupported method %.64q", quoteURL(string(cr.Issuer)), method)
+		return oauthclient.Client{}, fmt.Errorf("issuer: the credentials for %s use the unsupported method %.64q", name, cr.AuthMethod)
 	}
-	if config.ClientSecret = cr.ClientSecret; cr.ClientSecret == "" {
-		return nil, fmt.Errorf("issuer: the credentials for %s use %s but have no secret", quoteURL(string(cr.Issuer)), method)
+	if cr.ClientSecret == "" {
+		return oauthclient.Client{}, fmt.Errorf("issuer: the credentials for %s use %s but have no secret", name, cr.AuthMethod)
 	}
-	return config, nil
-}
-
-// check reports the mistakes in the client's fields.
-func (c *Client) check() error {
-	var errs []error
-	if _, err := parseURL(c.RedirectURL); err != nil {
-		errs = append(errs, fmt.Errorf("issuer: Client.RedirectURL %w", err))
-	}
-	if c.DocumentURL != "" {
-		if u, err := parseURL(c.DocumentURL); err != nil {
-			errs = append(errs, fmt.Errorf("issuer: Client.DocumentURL %w", err))
-		} else if u.Scheme != "https" || len(u.Path) <= 1 {
-			errs = append(errs, errors.New("issuer: Client.DocumentURL must be an https URL with a path"))
-		}
-	}
-	for i, cr := range c.Credentials {
-		if _, err := Parse(string(cr.Issuer)); err != nil {
-			errs = append(errs, fmt.Errorf("issuer: Client.Credentials[%d].Issuer %w", i, errors.Unwrap(err)))
-		}
-		if cr.ClientID == "" {
-			errs = append(errs, fmt.Errorf("issuer: Client.Credentials[%d].ClientID is empty", i))
-		}
-	}
-	return errors.Join(errs...)
+	return client, nil
 }
 
 func (c *Client) configuredCredentials(id ID) (Credentials, bool) {
@@ -144,87 +112,4 @@ func (c *Client) forget(id ID, clientID string) {
 	if c.registered[id].ClientID == clientID {
 		delete(c.registered, id)
 	}
-}
-
-type registrationRequest struct {
-	Name            string   `json:"client_name,omitempty"`
-	ApplicationType string   `json:"application_type"`
-	RedirectURIs    []string `json:"redirect_uris"`
-	GrantTypes      []string `json:"grant_types"`
-	ResponseTypes   []string `json:"response_types"`
-	AuthMethod      string   `json:"token_endpoint_auth_method"`
-}
-
-// A registrationAnswer has no issuer: a server does not get to say whose its credentials are.
-type registrationAnswer struct {
-	ClientID        string `json:"client_id"`
-	ClientSecret    string `json:"client_secret"`
-	SecretExpiresAt int64  `json:"client_secret_expires_at"`
-	AuthMethod      string `json:"token_endpoint_auth_method"`
-	Error           string `json:"error"`
-	Description     string `json:"error_description"`
-}
-
-func (c *Client) registrationRequest(m *Metadata) registrationRequest {
-	r := registrationRequest{
-		Name:            c.Name,
-		ApplicationType: "web",
-		RedirectURIs:    []string{c.RedirectURL},
-		GrantTypes:      []string{"authorization_code"},
-		ResponseTypes:   []string{"code"},
-		AuthMethod:      authBasic, // the default of RFC 8414
-	}
-	if onLoopback(c.RedirectURL) {
-		r.ApplicationType = "native"
-	}
-	if len(m.GrantTypesSupported) == 0 || slices.Contains(m.GrantTypesSupported, "refresh_token") {
-		r.GrantTypes = append(r.GrantTypes, "refresh_token")
-	}
-	for _, method := range []string{authNone, authBasic, authPost} {
-		if slices.Contains(m.TokenEndpointAuthMethodsSupported, method) {
-			r.AuthMethod = method
-			break
-		}
-	}
-	return r
-}
-
-// register makes a dynamic registration (RFC 7591).
-func (c *Client) register(ctx context.Context, m *Metadata) (Credentials, error) {
-	name := quoteURL(string(m.Issuer))
-	if m.RegistrationEndpoint == "" {
-		fix := "add Credentials for it"
-		if m.ClientIDMetadataDocumentSupported {
-			fix += ", or set DocumentURL"
-		}
-		return Credentials{}, fmt.Errorf("issuer: %s does not offer dynamic registration: %s", name, fix)
-	}
-	body, err := json.Marshal(c.registrationRequest(m))
-	if err != nil {
-		return Credentials{}, err
-	}
-	status, body, err := c.fetch(ctx, http.MethodPost, m.RegistrationEndpoint, string(body))
-	if err != nil {
-		return Credentials{}, err
-	}
-	var answer registrationAnswer
-	err = json.Unmarshal(body, &answer)
-	switch {
-	case err == nil && answer.Error != "":
-		return Credentials{}, &Error{Code: answer.Error, Description: answer.Description}
-	case status != http.StatusCreated && status != http.StatusOK:
-		return Credentials{}, fmt.Errorf("issuer: registration at %s answered with status %d", name, status)
-	case err != nil:
-		return Credentials{}, fmt.Errorf("issuer: invalid answer to the registration at %s: %w", name, err)
-	case answer.ClientID == "":
-		return Credentials{}, fmt.Errorf("issuer: registration at %s returned no client_id", name)
-	}
-	cr := Credentials{Issuer: m.Issuer, ClientID: answer.ClientID, ClientSecret: answer.ClientSecret, AuthMethod: answer.AuthMethod}
-	if answer.ClientSecret != "" && answer.SecretExpiresAt > 0 {
-		cr.ExpiresAt = time.Unix(answer.SecretExpiresAt, 0)
-	}
-	if _, err := cr.config(m); err != nil {
-		return Credentials{}, err
-	}
-	return cr, nil
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/loopback"
+	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
 )
 
 // A Server is an MCP server and its authorization server, as found and checked by
@@ -39,9 +40,9 @@ func (s *Server) Scopes() []string { return slices.Clone(s.scopes) }
 // Metadata for another resource or issuer is an [ErrMismatch]. Discover also
 // refuses an authorization server without PKCE (S256), or with an insecure endpoint.
 func (c *Client) Discover(ctx context.Context, mcpURL string) (*Server, error) {
-	u, err := parseURL(mcpURL)
+	u, err := oauthclient.ParseURL(mcpURL)
 	if err != nil {
-		return nil, fmt.Errorf("issuer: MCP URL %s %w", quoteURL(mcpURL), err)
+		return nil, fmt.Errorf("issuer: MCP URL %s %w", oauthclient.QuoteURL(mcpURL), err)
 	}
 	params, err := c.probe(ctx, mcpURL)
 	if err != nil {
@@ -59,9 +60,10 @@ func (c *Client) Discover(ctx context.Context, mcpURL string) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	// RFC 8414, section 3.3: otherwise one server could pass for another.
 	if metadata.Issuer != id {
 		return nil, fmt.Errorf("%w: the metadata at %s is for issuer %s, not %s",
-			ErrMismatch, quoteURL(at), quoteURL(string(metadata.Issuer)), quoteURL(string(id)))
+			ErrMismatch, oauthclient.QuoteURL(at), oauthclient.QuoteURL(string(metadata.Issuer)), oauthclient.QuoteURL(string(id)))
 	}
 	if err := metadata.checkUsable(); err != nil {
 		return nil, err
@@ -73,7 +75,8 @@ func (c *Client) Discover(ctx context.Context, mcpURL string) (*Server, error) {
 	return &Server{url: u, resource: resource.Resource, scopes: scopes, metadata: metadata}, nil
 }
 
-// probe makes a harmless call without a token, and returns the challenge, if any.
+// probe makes a harmless call without a token, and returns the parameters of the
+// challenge, if any (RFC 9728, section 5.1).
 func (c *Client) probe(ctx context.Context, mcpURL string) (map[string]string, error) {
 	const ping = `{"jsonrpc":"2.0","id":1,"method":"ping"}`
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, mcpURL, strings.NewReader(ping))
@@ -82,13 +85,13 @@ func (c *Client) probe(ctx context.Context, mcpURL string) (map[string]string, e
 	}
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Accept", "application/json, text/event-stream")
-	resp, err := c.oauthClient().Do(req)
+	resp, err := c.httpClient().Do(req)
 	if err != nil {
 		return nil, fmt.Errorf("issuer: %w", err)
 	}
 	defer resp.Body.Close()
-	if isOutage(resp.StatusCode) {
-		return nil, fmt.Errorf("issuer: %s answered with status %d", quoteURL(mcpURL), resp.StatusCode)
+	if oauthclient.IsOutage(resp.StatusCode) {
+		return nil, fmt.Errorf("issuer: %s answered with status %d", oauthclient.QuoteURL(mcpURL), resp.StatusCode)
 	}
 	if resp.StatusCode != http.StatusUnauthorized {
 		return nil, nil
@@ -123,14 +126,14 @@ func (c *Client) resourceMetadata(ctx context.Context, mcpURL, advertised string
 	}
 	if !slices.Contains(names, doc.Resource) {
 		return ResourceMetadata{}, fmt.Errorf("%w: the metadata at %s is for resource %s, not %s",
-			ErrMismatch, quoteURL(at), quoteURL(doc.Resource), quoteURL(plain))
+			ErrMismatch, oauthclient.QuoteURL(at), oauthclient.QuoteURL(doc.Resource), oauthclient.QuoteURL(plain))
 	}
 	return doc, nil
 }
 
 func (c *Client) chooseIssuer(r ResourceMetadata) (ID, error) {
 	if len(r.AuthorizationServers) == 0 {
-		return "", fmt.Errorf("issuer: the metadata of %s names no authorization server", quoteURL(r.Resource))
+		return "", fmt.Errorf("issuer: the metadata of %s names no authorization server", oauthclient.QuoteURL(r.Resource))
 	}
 	known := slices.IndexFunc(r.AuthorizationServers, func(id ID) bool {
 		_, ok := c.configuredCredentials(id)
@@ -149,20 +152,19 @@ func firstDocument[T any](ctx context.Context, c *Client, urls []string) (T, str
 	var none T
 	var misses []string
 	for _, u := range urls {
-		status, body, err := c.fetch(ctx, http.MethodGet, u, "")
+		body, _, err := oauthclient.Get(ctx, c.httpClient(), u)
+		response, hasStatus := errors.AsType[*oauthclient.StatusError](err)
 		switch {
+		case hasStatus && !oauthclient.IsOutage(response.Status):
+			misses = append(misses, fmt.Sprintf("%s (status %d)", oauthclient.QuoteURL(u), response.Status))
 		case err != nil:
-			return none, "", err
-		case isOutage(status):
-			return none, "", fmt.Errorf("issuer: %s answered with status %d", quoteURL(u), status)
-		case status != http.StatusOK:
-			misses = append(misses, fmt.Sprintf("%s (status %d)", quoteURL(u), status))
+			return none, "", fmt.Errorf("issuer: %w", err)
 		case !json.Valid(body): // a site that answers every path with its home page
-			misses = append(misses, quoteURL(u)+" (not JSON)")
+			misses = append(misses, oauthclient.QuoteURL(u)+" (not JSON)")
 		default:
 			var doc T
 			if err := json.Unmarshal(body, &doc); err != nil {
-				return none, "", fmt.Errorf("issuer: invalid metadata at %s: %w", quoteURL(u), err)
+				return none, "", fmt.Errorf("issuer: invalid metadata at %s: %w", oauthclient.QuoteURL(u), err)
 			}
 			return doc, u, nil
 		}
@@ -173,8 +175,9 @@ func firstDocument[T any](ctx context.Context, c *Client, urls []string) (T, str
 // checkUsable checks that a client can safely use the authorization code flow.
 func (m *Metadata) checkUsable() error {
 	from := string(m.Issuer)
+	// A server that lists no method has no PKCE (RFC 8414, section 2), which MCP requires.
 	if !slices.Contains(m.CodeChallengeMethodsSupported, "S256") {
-		return fmt.Errorf("issuer: %s does not list S256 in code_challenge_methods_supported", quoteURL(from))
+		return fmt.Errorf("issuer: %s does not list S256 in code_challenge_methods_supported", oauthclient.QuoteURL(from))
 	}
 	err := errors.Join(
 		checkReference(from, "authorization_endpoint", m.AuthorizationEndpoint),
@@ -189,12 +192,12 @@ func (m *Metadata) checkUsable() error {
 // checkReference checks a URL that the server at from has named. Only a server on
 // this machine may name another one on it.
 func checkReference(from, name, target string) error {
-	u, err := parseURL(target)
+	u, err := oauthclient.ParseURL(target)
 	if err == nil && loopback.Possible(u.Hostname()) && !onLoopback(from) {
 		err = errors.New("is on loopback, which a remote server may not name")
 	}
 	if err != nil {
-		return fmt.Errorf("issuer: the %s of %s, %s, %w", name, quoteURL(from), quoteURL(target), err)
+		return fmt.Errorf("issuer: the %s of %s, %s, %w", name, oauthclient.QuoteURL(from), oauthclient.QuoteURL(target), err)
 	}
 	return nil
 }

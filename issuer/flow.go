@@ -11,13 +11,15 @@ import (
 	"sync"
 
 	"golang.org/x/oauth2"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
 )
 
 // A Flow is one sign-in that waits for its callback. It remembers which issuer it
 // began at, its state and its PKCE verifier. It is safe for concurrent use.
 type Flow struct {
-	endpoint        *tokenEndpoint
-	state, verifier string
+	endpoint *tokenEndpoint
+	request  oauthclient.Request
 
 	mu    sync.Mutex
 	ended bool
@@ -36,32 +38,32 @@ func (c *Client) Begin(ctx context.Context, s *Server, scopes ...string) (*Flow,
 	if err != nil {
 		return nil, err
 	}
-	config, err := credentials.config(&s.metadata)
+	oauth, err := credentials.oauthClient(&s.metadata)
 	if err != nil {
 		return nil, err
 	}
+	oauth.Resource, oauth.HTTP = s.resource, c.httpClient()
 	if len(scopes) == 0 {
 		scopes = s.scopes
 	}
-	config.RedirectURL, config.Scopes = c.RedirectURL, slices.Clone(scopes)
+	request := oauthclient.Request{
+		RedirectURL: c.RedirectURL,
+		State:       rand.Text(),
+		Verifier:    oauth2.GenerateVerifier(),
+		Scopes:      slices.Clone(scopes),
+	}
 	// Some servers give a refresh token only for this scope. Alone, it would take the
 	// place of their default scopes.
 	const offline = "offline_access"
 	if len(scopes) > 0 && !slices.Contains(scopes, offline) && slices.Contains(s.metadata.ScopesSupported, offline) {
-		config.Scopes = append(config.Scopes, offline)
+		request.Scopes = append(request.Scopes, offline)
 	}
-	return &Flow{
-		endpoint: &tokenEndpoint{client: c, server: s, config: config},
-		state:    rand.Text(),
-		verifier: oauth2.GenerateVerifier(),
-	}, nil
+	return &Flow{endpoint: &tokenEndpoint{client: c, server: s, oauth: oauth}, request: request}, nil
 }
 
 // URL returns the address to open in the person's browser.
 func (f *Flow) URL() string {
-	return f.endpoint.config.AuthCodeURL(f.state,
-		oauth2.S256ChallengeOption(f.verifier),
-		oauth2.SetAuthURLParam("resource", f.endpoint.server.resource))
+	return f.endpoint.oauth.AuthorizationURL(f.request)
 }
 
 // Finish takes the query of the request to the RedirectURL, and redeems its code.
@@ -71,8 +73,9 @@ func (f *Flow) URL() string {
 // not name an issuer that promised to; its code and error are not looked at. If the
 // token endpoint cannot be reached or is unavailable, Finish can be called again.
 func (f *Flow) Finish(ctx context.Context, callback url.Values) (*Session, error) {
+	// RFC 6749, section 10.12: the state shows that this client began the sign-in.
 	state := callback["state"]
-	if len(state) != 1 || subtle.ConstantTimeCompare([]byte(state[0]), []byte(f.state)) != 1 {
+	if len(state) != 1 || subtle.ConstantTimeCompare([]byte(state[0]), []byte(f.request.State)) != 1 {
 		return nil, fmt.Errorf("%w: the callback's state is not that of this sign-in", ErrMismatch)
 	}
 	f.mu.Lock()
@@ -82,38 +85,33 @@ func (f *Flow) Finish(ctx context.Context, callback url.Values) (*Session, error
 	}
 	f.ended = true
 
-	if err := f.endpoint.server.metadata.checkResponseIssuer(callback["iss"]); err != nil {
+	code, err := f.endpoint.server.metadata.code(callback)
+	if err != nil {
 		return nil, err
 	}
-	if callback.Has("error") {
-		return nil, &Error{Code: callback.Get("error"), Description: callback.Get("error_description")}
+	token, err := f.endpoint.oauth.Exchange(ctx, f.request, code)
+	if _, ok := errors.AsType[*oauthclient.UnavailableError](err); ok {
+		f.ended = false // the code may still be good
 	}
-	if len(callback["code"]) != 1 || callback.Get("code") == "" {
-		return nil, errors.New("issuer: the callback does not have exactly one code")
-	}
-	token, refused, err := f.endpoint.request(ctx, url.Values{
-		"grant_type":    {"authorization_code"},
-		"code":          {callback.Get("code")},
-		"code_verifier": {f.verifier},
-		"redirect_uri":  {f.endpoint.config.RedirectURL},
-	})
+	token, err = f.endpoint.result(token, err)
 	if err != nil {
-		f.ended = refused
 		return nil, err
 	}
 	return &Session{endpoint: f.endpoint, token: token}, nil
 }
 
-// checkResponseIssuer applies RFC 9207, section 2.4, to the iss values of a callback.
-func (m *Metadata) checkResponseIssuer(iss []string) error {
-	want := quoteURL(string(m.Issuer))
+// code returns the code of a callback from this server, or one of this package's errors.
+func (m *Metadata) code(callback url.Values) (string, error) {
+	isIssuer := func(iss string) bool { return ID(iss) == m.Issuer }
+	code, err := oauthclient.Code(callback, m.AuthorizationResponseIssParameterSupported, isIssuer)
+	refusal, refused := errors.AsType[*oauthclient.RefusedError](err)
 	switch {
-	case len(iss) == 0 && m.AuthorizationResponseIssParameterSupported:
-		return fmt.Errorf("%w: the callback has no iss, which %s always sends", ErrMismatch, want)
-	case len(iss) > 1:
-		return fmt.Errorf("%w: the callback has more than one iss", ErrMismatch)
-	case len(iss) == 1 && ID(iss[0]) != m.Issuer:
-		return fmt.Errorf("%w: the callback is from issuer %s, not %s", ErrMismatch, quoteURL(iss[0]), want)
+	case err == nil:
+		return code, nil
+	case refused:
+		return "", &Error{Code: refusal.Code, Description: refusal.Description}
+	case errors.Is(err, oauthclient.ErrNoCode):
+		return "", fmt.Errorf("issuer: %w", err)
 	}
-	return nil
+	return "", fmt.Errorf("%w: %w; the sign-in began at %s", ErrMismatch, err, oauthclient.QuoteURL(string(m.Issuer)))
 }

@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"golang.org/x/oauth2"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
 )
 
 // A Session is a finished sign-in to one MCP server. It is an [oauth2.TokenSource],
@@ -30,10 +32,7 @@ func (s *Session) Token() (*oauth2.Token, error) {
 			return nil, expiredError{}
 		}
 		// No caller may cancel this: its answer holds the only copy of the next refresh token.
-		token, _, err := s.endpoint.request(context.Background(), url.Values{
-			"grant_type":    {"refresh_token"},
-			"refresh_token": {s.token.RefreshToken},
-		})
+		token, err := s.endpoint.result(s.endpoint.oauth.Refresh(context.Background(), s.token.RefreshToken))
 		if err != nil {
 			return nil, err
 		}
@@ -46,7 +45,7 @@ func (s *Session) Token() (*oauth2.Token, error) {
 // server's URL. A request for any other URL fails with [ErrMismatch], and
 // redirects are not followed.
 func (s *Session) HTTPClient() *http.Client {
-	hc := s.endpoint.client.baseClient()
+	hc := oauthclient.NewHTTPClient(s.endpoint.client.HTTPClient, 0) // a timeout would cut off streams
 	hc.Transport = &boundTransport{
 		url:  s.endpoint.server.url,
 		next: &oauth2.Transport{Source: s, Base: hc.Transport},
@@ -65,7 +64,7 @@ func (t *boundTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 		if r.Body != nil {
 			_ = r.Body.Close()
 		}
-		return nil, fmt.Errorf("%w: the session's token is only for %s", ErrMismatch, quoteURL(withoutQuery(t.url)))
+		return nil, fmt.Errorf("%w: the session's token is only for %s", ErrMismatch, oauthclient.QuoteURL(withoutQuery(t.url)))
 	}
 	return t.next.RoundTrip(r)
 }

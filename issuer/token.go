@@ -1,52 +1,42 @@
 package issuer
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"net/url"
 
 	"golang.org/x/oauth2"
-	"golang.org/x/oauth2/clientcredentials"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
 )
 
 // A tokenEndpoint is one issuer's token endpoint, with the client's credentials for it.
 type tokenEndpoint struct {
 	client *Client
 	server *Server
-	config *oauth2.Config
+	oauth  oauthclient.Client
 }
 
-// request asks for a token for the server's resource. With an error, refused tells
-// a definite no from a failure that may pass.
-func (e *tokenEndpoint) request(ctx context.Context, params url.Values) (token *oauth2.Token, refused bool, err error) {
-	params.Set("resource", e.server.resource)
-	// oauth2.Config cannot add a resource to a refresh, but this type sends any grant.
-	config := clientcredentials.Config{
-		ClientID:       e.config.ClientID,
-		ClientSecret:   e.config.ClientSecret,
-		TokenURL:       e.config.Endpoint.TokenURL,
-		AuthStyle:      e.config.Endpoint.AuthStyle,
-		EndpointParams: params,
-	}
-	token, err = config.Token(context.WithValue(ctx, oauth2.HTTPClient, e.client.oauthClient()))
-	if err == nil {
-		if token.Type() != "Bearer" {
-			return nil, true, fmt.Errorf("issuer: the token is of type %.64q, not Bearer", token.TokenType)
+// result checks the outcome of a token request, and turns its error into this package's.
+func (e *tokenEndpoint) result(token *oauth2.Token, err error) (*oauth2.Token, error) {
+	if refusal, ok := errors.AsType[*oauthclient.RefusedError](err); ok {
+		if refusal.Code == "invalid_client" {
+			e.client.forget(e.server.Issuer(), e.oauth.ID)
 		}
-		return token, false, nil
+		return nil, &Error{Code: refusal.Code, Description: refusal.Description}
 	}
-	answer, ok := errors.AsType[*oauth2.RetrieveError](err)
-	if !ok {
-		return nil, false, fmt.Errorf("issuer: token request: %w", err)
+	if outage, ok := errors.AsType[*oauthclient.UnavailableError](err); ok && outage.Status != 0 {
+		// No other code is passed on: an invalid_grant from a failing server would end the session.
+		if outage.Code == "temporarily_unavailable" {
+			return nil, &Error{Code: outage.Code, Description: outage.Description}
+		}
+		return nil, fmt.Errorf("issuer: %s answered with status %d", oauthclient.QuoteURL(e.oauth.Endpoint.TokenURL), outage.Status)
 	}
-	// The RetrieveError is dropped, since it prints the whole body.
-	status := answer.Response.StatusCode
-	if answer.ErrorCode == "" || isOutage(status) && answer.ErrorCode != "temporarily_unavailable" {
-		return nil, false, fmt.Errorf("issuer: %s answered with status %d", quoteURL(config.TokenURL), status)
+	if err != nil {
+		return nil, fmt.Errorf("issuer: %w", err)
 	}
-	if answer.ErrorCode == "invalid_client" {
-		e.client.forget(e.server.Issuer(), config.ClientID)
+	// RFC 6749, section 7.1: a client must not use a type of token that it does not understand.
+	if token.Type() != "Bearer" {
+		return nil, fmt.Errorf("issuer: the token is of type %.64q, not Bearer", token.TokenType)
 	}
-	return nil, !isOutage(status), &Error{Code: answer.ErrorCode, Description: answer.ErrorDescription}
+	return token, nil
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
 	"github.com/gooauthmcp/go-oauthmcp/issuer"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
@@ -71,19 +72,19 @@ var (
 	}
 )
 
-// mistakes collects what is wrong with a configuration, to report it all at once.
-type mistakes []string
+// configErrors collects what is wrong with a configuration, to report it all at once.
+type configErrors []string
 
-func (m *mistakes) add(format string, args ...any) { *m = append(*m, fmt.Sprintf(format, args...)) }
+func (m *configErrors) add(format string, args ...any) { *m = append(*m, fmt.Sprintf(format, args...)) }
 
-func (m *mistakes) err(constructor string) error {
+func (m *configErrors) err(constructor string) error {
 	if len(*m) == 0 {
 		return nil
 	}
 	return fmt.Errorf("upstream.%s: %s", constructor, strings.Join(*m, "; "))
 }
 
-func (m *mistakes) checkApp(a App) {
+func (m *configErrors) checkApp(a App) {
 	if !idPattern.MatchString(a.ID) {
 		m.add(`ID %q must be lowercase letters, digits and hyphens, such as "okta"`, a.ID)
 	}
@@ -96,14 +97,14 @@ func (m *mistakes) checkApp(a App) {
 	}
 }
 
-func (m *mistakes) checkPreset(a App) {
+func (m *configErrors) checkPreset(a App) {
 	m.checkApp(a)
 	if a.ClientSecret == "" {
 		m.add("ClientSecret is empty")
 	}
 }
 
-func (m *mistakes) checkScopes(field string, scopes []string) {
+func (m *configErrors) checkScopes(field string, scopes []string) {
 	for _, scope := range scopes {
 		if !scopePattern.MatchString(scope) {
 			m.add("%s has %q, which is not one scope", field, scope)
@@ -111,25 +112,19 @@ func (m *mistakes) checkScopes(field string, scopes []string) {
 	}
 }
 
-func (m *mistakes) checkIssuer(s string) {
+func (m *configErrors) checkIssuer(s string) {
 	if _, err := issuer.Parse(s); err != nil {
 		m.add("Issuer %v", errors.Unwrap(err))
 	}
 }
 
-// checkEndpoint applies an issuer's rules to a URL, except that it may have a query.
-func (m *mistakes) checkEndpoint(field, endpoint, iss string) {
-	plain, query, _ := strings.Cut(endpoint, "?")
-	if _, err := issuer.Parse(plain); err != nil {
-		m.add("%s %v", field, errors.Unwrap(err))
-	} else if strings.Contains(query, "#") {
-		m.add("%s must not have a fragment", field)
-	} else if strings.HasPrefix(iss, "https:") && !strings.HasPrefix(endpoint, "https:") {
-		m.add("%s must use https, as its issuer does", field)
+func (m *configErrors) checkEndpoint(field, endpoint, iss string) {
+	if err := oauthclient.CheckEndpoint(endpoint, iss); err != nil {
+		m.add("%s %v", field, err)
 	}
 }
 
-func (m *mistakes) checkParams(params map[string]string) {
+func (m *configErrors) checkParams(params map[string]string) {
 	for _, name := range reservedParams {
 		if _, ok := params[name]; ok {
 			m.add("Params must not set %q", name)

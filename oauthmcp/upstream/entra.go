@@ -7,6 +7,8 @@ import (
 
 	"golang.org/x/oauth2"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
+	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient/oidc"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
 
@@ -34,23 +36,29 @@ var guidPattern = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}
 // is true. SignedInAt needs the optional claim auth_time.
 func Entra(tenant string, app App) (oauthmcp.Provider, error) {
 	app = app.preset("entra", "Microsoft", "openid", "email", "profile")
-	var m mistakes
+	var m configErrors
 	m.checkPreset(app)
-	d := entra{authority: strings.ToLower(tenant)}
+	e := entra{authority: strings.ToLower(tenant)}
 	switch {
-	case d.authority == "common" || d.authority == "organizations":
-		d.tenant = entraAnyTenant
-	case d.authority == "consumers":
-		d.tenant = entraConsumers
-	case guidPattern.MatchString(d.authority):
-		d.tenant = d.authority
+	case e.authority == "common" || e.authority == "organizations":
+		e.tenant = entraAnyTenant
+	case e.authority == "consumers":
+		e.tenant = entraConsumers
+	case guidPattern.MatchString(e.authority):
+		e.tenant = e.authority
 	default:
 		m.add(`tenant %q must be a directory's ID (a GUID, not a domain), "organizations", "consumers" or "common"`, tenant)
 	}
 	if err := m.err("Entra"); err != nil {
 		return nil, err
 	}
-	return &oidcProvider{client: newClient(app, nil), dialect: d, authStyle: oauth2.AuthStyleInParams}, nil
+	return newOIDCProvider(app, nil, oidc.Config{
+		Issuer:           entraIssuer(e.tenant),
+		AuthStyle:        oauth2.AuthStyleInParams,
+		DiscoveryBase:    entraIssuer(e.authority),
+		IsCallbackIssuer: e.isIssuer,
+		CheckTokenIssuer: e.checkTokenIssuer,
+	}, e), nil
 }
 
 type entra struct {
@@ -60,21 +68,17 @@ type entra struct {
 
 func entraIssuer(tenant string) string { return entraPrefix + tenant + entraSuffix }
 
-func (d entra) discovery() (base, issuer string) {
-	return entraIssuer(d.authority), entraIssuer(d.tenant)
-}
-
 // admits reports whether people of the tenant tid can sign in.
-func (d entra) admits(tid string) bool {
-	if d.tenant != entraAnyTenant {
-		return tid == d.tenant
+func (e entra) admits(tid string) bool {
+	if e.tenant != entraAnyTenant {
+		return tid == e.tenant
 	}
-	return guidPattern.MatchString(tid) && (d.authority == "common" || tid != entraConsumers)
+	return guidPattern.MatchString(tid) && (e.authority == "common" || tid != entraConsumers)
 }
 
-func (d entra) isIssuer(iss string) bool {
+func (e entra) isIssuer(iss string) bool {
 	tid := strings.TrimSuffix(strings.TrimPrefix(iss, entraPrefix), entraSuffix)
-	return iss == entraIssuer(tid) && (tid == d.tenant || d.admits(tid))
+	return iss == entraIssuer(tid) && (tid == e.tenant || e.admits(tid))
 }
 
 // request leaves offline_access as it is. Entra needs no prompt=consent for it, and
@@ -86,21 +90,26 @@ func (entra) request(in oauthmcp.ProviderSignIn, params map[string]string) []str
 	return in.Scopes
 }
 
-func (d entra) complete(identity *oauthmcp.Identity, t *idToken) error {
-	tid := t.claims.text("tid")
-	if !d.admits(tid) {
-		return badCallback("the ID token's tid, %.64q, is not a tenant of %q", tid, d.authority)
+// checkTokenIssuer demands that an ID token's tid, iss and signing key are all of one
+// tenant, whose people can sign in.
+func (e entra) checkTokenIssuer(t *oidc.IDToken) error {
+	tid := t.Claims.Text("tid")
+	if !e.admits(tid) {
+		return oauthclient.Invalid("the ID token's tid, %.64q, is not a tenant of %q", tid, e.authority)
 	}
-	if t.Issuer != entraIssuer(tid) {
-		return t.wrongIssuer(entraIssuer(tid))
+	if err := t.CheckIssuer(entraIssuer(tid)); err != nil {
+		return err
 	}
 	// The shared key set also has keys that are good for one tenant only.
-	if !slices.ContainsFunc(t.keyIssuers, func(iss string) bool {
-		return iss == t.Issuer || strings.EqualFold(iss, entraIssuer(entraAnyTenant)) || iss == "" && d.tenant != entraAnyTenant
+	if !slices.ContainsFunc(t.KeyIssuers, func(iss string) bool {
+		return iss == t.Issuer || strings.EqualFold(iss, entraIssuer(entraAnyTenant)) || iss == "" && e.tenant != entraAnyTenant
 	}) {
-		return badCallback("the ID token's signing key is not for issuer %q", t.Issuer)
+		return oauthclient.Invalid("the ID token's signing key is not for issuer %q", t.Issuer)
 	}
-	identity.Organization = tid
-	identity.Email, identity.EmailVerified = t.claims.email("xms_edov")
 	return nil
+}
+
+func (entra) complete(identity *oauthmcp.Identity, claims oidc.Claims) {
+	identity.Organization = claims.Text("tid")
+	identity.Email, identity.EmailVerified = claims.Email("xms_edov")
 }

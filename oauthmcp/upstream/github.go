@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/oauth2"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
 
@@ -33,33 +34,30 @@ const (
 // its choice of accounts.
 func GitHub(app App) (oauthmcp.Provider, error) {
 	app = app.preset("github", "GitHub", "user:email")
-	var m mistakes
+	var m configErrors
 	m.checkPreset(app)
 	if err := m.err("GitHub"); err != nil {
 		return nil, err
 	}
-	c := newClient(app, nil)
-	c.badCode, c.badRefresh = githubBadCode, githubBadRefresh
-	return &oauthProvider{
-		client: c,
-		issuer: githubIssuer,
-		endpoint: oauth2.Endpoint{
-			AuthURL:   githubIssuer + "/authorize",
-			TokenURL:  githubIssuer + "/access_token",
-			AuthStyle: oauth2.AuthStyleInParams,
-		},
-		user: githubUser,
-		addParams: func(in oauthmcp.ProviderSignIn, params map[string]string) {
-			params["login"] = in.LoginHint
-			if in.Fresh {
-				params["prompt"] = "select_account"
-			}
-		},
-	}, nil
+	p := newOAuthProvider(app, oauth2.Endpoint{
+		AuthURL:   githubIssuer + "/authorize",
+		TokenURL:  githubIssuer + "/access_token",
+		AuthStyle: oauth2.AuthStyleInParams,
+	}, nil)
+	p.issuer, p.user, p.addParams = githubIssuer, githubUser, githubParams
+	p.badCode, p.badRefresh = githubBadCode, githubBadRefresh
+	return p, nil
+}
+
+func githubParams(in oauthmcp.ProviderSignIn, params map[string]string) {
+	params["login"] = in.LoginHint
+	if in.Fresh {
+		params["prompt"] = "select_account"
+	}
 }
 
 func githubUser(ctx context.Context, hc *http.Client, _ *oauth2.Token) (oauthmcp.Identity, error) {
-	body, _, err := get(ctx, hc, githubAPI+"/user")
+	body, _, err := oauthclient.Get(ctx, hc, githubAPI+"/user")
 	if err != nil {
 		return oauthmcp.Identity{}, err
 	}
@@ -93,11 +91,11 @@ type githubEmail struct {
 
 // githubPrimaryEmail returns the zero value if the app may not read addresses.
 func githubPrimaryEmail(ctx context.Context, hc *http.Client) (githubEmail, error) {
-	body, _, err := get(ctx, hc, githubAPI+"/user/emails?per_page=100")
-	if e, ok := errors.AsType[*statusError](err); ok {
+	body, _, err := oauthclient.Get(ctx, hc, githubAPI+"/user/emails?per_page=100")
+	if e, ok := errors.AsType[*oauthclient.StatusError](err); ok {
 		// GitHub also answers 403 to a rate limit, which must not pass for "no address".
-		limited := e.header.Get("X-Ratelimit-Remaining") == "0" || e.header.Get("Retry-After") != ""
-		if e.status == http.StatusNotFound || e.status == http.StatusForbidden && !limited {
+		limited := e.Header.Get("X-Ratelimit-Remaining") == "0" || e.Header.Get("Retry-After") != ""
+		if e.Status == http.StatusNotFound || e.Status == http.StatusForbidden && !limited {
 			return githubEmail{}, nil
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/oauth2"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient/oidc"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
 
@@ -22,15 +23,24 @@ const googleIssuer = "https://accounts.google.com"
 // its choice of accounts.
 func Google(app App) (oauthmcp.Provider, error) {
 	app = app.preset("google", "Google", "openid", "email", "profile")
-	var m mistakes
+	var m configErrors
 	m.checkPreset(app)
 	if err := m.err("Google"); err != nil {
 		return nil, err
 	}
-	return &oidcProvider{client: newClient(app, nil), dialect: google{standard{googleIssuer}}, authStyle: oauth2.AuthStyleInParams}, nil
+	config := oidc.Config{Issuer: googleIssuer, AuthStyle: oauth2.AuthStyleInParams, CheckTokenIssuer: checkGoogleIssuer}
+	return newOIDCProvider(app, nil, config, google{}), nil
 }
 
-type google struct{ standard }
+// checkGoogleIssuer also accepts the form without a scheme, which Google documents.
+func checkGoogleIssuer(t *oidc.IDToken) error {
+	if t.Issuer == "accounts.google.com" {
+		return nil
+	}
+	return t.CheckIssuer(googleIssuer)
+}
+
+type google struct{}
 
 func (google) request(in oauthmcp.ProviderSignIn, params map[string]string) []string {
 	var prompts []string
@@ -46,10 +56,6 @@ func (google) request(in oauthmcp.ProviderSignIn, params map[string]string) []st
 	return slices.DeleteFunc(in.Scopes, func(scope string) bool { return scope == offlineAccess })
 }
 
-func (google) complete(identity *oauthmcp.Identity, t *idToken) error {
-	if t.Issuer != googleIssuer && t.Issuer != "accounts.google.com" {
-		return t.wrongIssuer(googleIssuer)
-	}
-	identity.Issuer, identity.Organization = googleIssuer, t.claims.text("hd")
-	return nil
+func (google) complete(identity *oauthmcp.Identity, claims oidc.Claims) {
+	identity.Issuer, identity.Organization = googleIssuer, claims.Text("hd")
 }

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/oauth2"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
 
@@ -52,7 +53,7 @@ func OAuth(c OAuthConfig) (oauthmcp.Provider, error) {
 		ID: c.ID, Name: cmp.Or(c.Name, hostOf(c.Issuer)), ClientID: c.ClientID, ClientSecret: c.ClientSecret,
 		Scopes: c.Scopes, ScopesFor: c.ScopesFor, HTTPClient: c.HTTPClient,
 	}
-	var m mistakes
+	var m configErrors
 	m.checkApp(app)
 	m.checkIssuer(c.Issuer)
 	m.checkEndpoint("Endpoint.AuthURL", c.Endpoint.AuthURL, c.Issuer)
@@ -64,40 +65,52 @@ func OAuth(c OAuthConfig) (oauthmcp.Provider, error) {
 	if err := m.err("OAuth"); err != nil {
 		return nil, err
 	}
-	return &oauthProvider{
-		client: newClient(app, c.Params), issuer: c.Issuer, issuerRequired: c.RequireIssuer, endpoint: c.Endpoint, user: c.User,
-	}, nil
+	p := newOAuthProvider(app, c.Endpoint, c.Params)
+	p.issuer, p.issuerRequired, p.user = c.Issuer, c.RequireIssuer, c.User
+	return p, nil
 }
 
 type oauthProvider struct {
-	*client
+	base
+	client         oauthclient.Client
 	issuer         string
 	issuerRequired bool
-	endpoint       oauth2.Endpoint
 	user           func(context.Context, *http.Client, *oauth2.Token) (oauthmcp.Identity, error)
-	// addParams, if set, puts a sign-in's wishes into the provider's own parameters.
+	// addParams, if set, passes on a login hint or a demand for a fresh sign-in.
 	addParams func(in oauthmcp.ProviderSignIn, params map[string]string)
+	// badCode and badRefresh, if set, are the provider's own names for invalid_grant.
+	badCode, badRefresh string
+}
+
+func newOAuthProvider(a App, e oauth2.Endpoint, params map[string]string) *oauthProvider {
+	hc := oauthclient.NewHTTPClient(a.HTTPClient, requestTimeout)
+	return &oauthProvider{
+		base:   newBase(a, params),
+		client: oauthclient.Client{ID: a.ClientID, Secret: a.ClientSecret, Endpoint: e, HTTP: hc},
+	}
 }
 
 func (p *oauthProvider) SignInURL(_ context.Context, in oauthmcp.ProviderSignIn) (string, error) {
-	params := p.signInParams()
-	if p.addParams != nil {
-		p.addParams(in, params)
+	if err := checkSignIn(in); err != nil {
+		return "", err
 	}
-	in.Scopes = union(p.info.Scopes, in.Scopes)
-	return p.signInURL(p.endpoint, in, params)
+	r := p.request(in)
+	if p.addParams != nil {
+		p.addParams(in, r.Params)
+	}
+	return p.client.AuthorizationURL(r), nil
 }
 
 func (p *oauthProvider) Identify(ctx context.Context, in oauthmcp.ProviderSignIn, callback url.Values) (oauthmcp.Identity, error) {
-	code, err := callbackCode(callback, p.issuerRequired, func(iss string) bool { return iss == p.issuer })
+	code, err := oauthclient.Code(callback, p.issuerRequired, func(iss string) bool { return iss == p.issuer })
 	if err != nil {
-		return oauthmcp.Identity{}, err
+		return oauthmcp.Identity{}, p.signInError(err, p.badCode)
 	}
-	token, err := p.redeem(ctx, p.endpoint, in, code)
+	token, err := p.client.Exchange(ctx, p.request(in), code)
 	if err != nil {
-		return oauthmcp.Identity{}, err
+		return oauthmcp.Identity{}, p.signInError(err, p.badCode)
 	}
-	identity, err := p.user(ctx, p.clientWith(token), token)
+	identity, err := p.user(ctx, oauthclient.WithToken(p.client.HTTP, token), token)
 	if err != nil {
 		return oauthmcp.Identity{}, fmt.Errorf("upstream: finding the user: %w", redact(err, token))
 	}
@@ -109,5 +122,12 @@ func (p *oauthProvider) Identify(ctx context.Context, in oauthmcp.ProviderSignIn
 }
 
 func (p *oauthProvider) Refresh(ctx context.Context, t *oauth2.Token) (*oauth2.Token, error) {
-	return p.refresh(ctx, p.endpoint, t)
+	if t == nil || t.RefreshToken == "" {
+		return nil, errNoRefreshToken
+	}
+	token, err := p.client.Refresh(ctx, t.RefreshToken)
+	if err != nil {
+		return nil, refreshError(err, p.badRefresh)
+	}
+	return token, nil
 }

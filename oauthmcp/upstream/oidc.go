@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/oauth2"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
+	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient/oidc"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
 
@@ -59,39 +61,30 @@ func OIDC(c OIDCConfig) (oauthmcp.Provider, error) {
 		ID: c.ID, Name: cmp.Or(c.Name, hostOf(c.Issuer)), ClientID: c.ClientID, ClientSecret: c.ClientSecret,
 		Scopes: union([]string{"openid"}, c.Scopes), ScopesFor: c.ScopesFor, HTTPClient: c.HTTPClient,
 	}
-	var m mistakes
+	var m configErrors
 	m.checkApp(app)
 	m.checkIssuer(c.Issuer)
 	m.checkParams(c.Params)
 	if err := m.err("OIDC"); err != nil {
 		return nil, err
 	}
-	return &oidcProvider{
-		client: newClient(app, c.Params), dialect: standard{c.Issuer},
-		authStyle: c.AuthStyle, trustedAudiences: slices.Clone(c.TrustedAudiences), useUserInfo: true,
-	}, nil
+	config := oidc.Config{Issuer: c.Issuer, AuthStyle: c.AuthStyle, TrustedAudiences: slices.Clone(c.TrustedAudiences)}
+	p := newOIDCProvider(app, c.Params, config, standard{})
+	p.useUserInfo = true
+	return p, nil
 }
 
-// A dialect is what differs between OpenID Connect providers.
-type dialect interface {
-	// discovery returns the URL under which the provider's document is, and the
-	// issuer that it must state.
-	discovery() (base, issuer string)
-	// isIssuer reports whether a callback may name iss.
-	isIssuer(iss string) bool
+// A vendor is what differs between OpenID Connect providers, besides their [oidc.Config].
+type vendor interface {
 	// request adds to params what asks for a refresh token or a fresh sign-in, and
 	// returns the scopes to send.
 	request(in oauthmcp.ProviderSignIn, params map[string]string) (scopes []string)
-	// complete checks the issuer of a verified ID token, and sets the fields of the
-	// identity that come from the provider's own claims.
-	complete(identity *oauthmcp.Identity, t *idToken) error
+	// complete sets the fields of an identity that come from the vendor's own claims.
+	complete(identity *oauthmcp.Identity, claims oidc.Claims)
 }
 
 // standard is OpenID Connect as it is specified.
-type standard struct{ issuer string }
-
-func (d standard) discovery() (base, issuer string) { return d.issuer, d.issuer }
-func (d standard) isIssuer(iss string) bool         { return iss == d.issuer }
+type standard struct{}
 
 func (standard) request(in oauthmcp.ProviderSignIn, params map[string]string) []string {
 	if _, set := params["prompt"]; !set && slices.Contains(in.Scopes, offlineAccess) {
@@ -104,84 +97,70 @@ func (standard) request(in oauthmcp.ProviderSignIn, params map[string]string) []
 	return in.Scopes
 }
 
-func (d standard) complete(identity *oauthmcp.Identity, t *idToken) error {
-	if t.Issuer != d.issuer {
-		return t.wrongIssuer(d.issuer)
-	}
-	identity.Organization = t.claims.text("tenant")
-	return nil
+func (standard) complete(identity *oauthmcp.Identity, claims oidc.Claims) {
+	identity.Organization = claims.Text("tenant")
 }
 
 type oidcProvider struct {
-	*client
-	dialect          dialect
-	authStyle        oauth2.AuthStyle
-	trustedAudiences []string
-	useUserInfo      bool
+	base
+	client      *oidc.Provider
+	vendor      vendor
+	useUserInfo bool
+}
 
-	metadata cache[metadata]
-	keys     cache[keySet]
+// newOIDCProvider completes c with the app's credentials and HTTP client.
+func newOIDCProvider(a App, params map[string]string, c oidc.Config, v vendor) *oidcProvider {
+	c.ClientID, c.ClientSecret = a.ClientID, a.ClientSecret
+	c.HTTP = oauthclient.NewHTTPClient(a.HTTPClient, requestTimeout)
+	return &oidcProvider{base: newBase(a, params), client: oidc.New(c), vendor: v}
 }
 
 func (p *oidcProvider) SignInURL(ctx context.Context, in oauthmcp.ProviderSignIn) (string, error) {
 	if in.Nonce == "" {
 		return "", errors.New("upstream: an OpenID Connect sign-in needs a Nonce")
 	}
-	m, err := p.discover(ctx)
-	if err != nil {
+	if err := checkSignIn(in); err != nil {
 		return "", err
 	}
-	params := p.signInParams()
-	params["nonce"] = in.Nonce
-	params["login_hint"] = cmp.Or(in.LoginHint, params["login_hint"])
-	in.Scopes = union(p.info.Scopes, in.Scopes)
-	in.Scopes = p.dialect.request(in, params)
-	return p.signInURL(p.endpoint(m), in, params)
+	r := oidc.Request{Request: p.request(in), Nonce: in.Nonce}
+	r.Params["login_hint"] = cmp.Or(in.LoginHint, r.Params["login_hint"])
+	in.Scopes = r.Scopes // the vendor sees the host's scopes too
+	r.Scopes = p.vendor.request(in, r.Params)
+	address, err := p.client.AuthorizationURL(ctx, r)
+	if err != nil {
+		return "", wrap(err)
+	}
+	return address, nil
 }
 
 func (p *oidcProvider) Identify(ctx context.Context, in oauthmcp.ProviderSignIn, callback url.Values) (oauthmcp.Identity, error) {
-	m, err := p.discover(ctx)
+	r := oidc.Request{Request: p.request(in), Nonce: in.Nonce}
+	r.WantsEmail = p.useUserInfo && slices.Contains(r.Scopes, "email")
+	person, err := p.client.Identify(ctx, r, callback)
 	if err != nil {
-		return oauthmcp.Identity{}, err
+		return oauthmcp.Identity{}, p.signInError(err, "")
 	}
-	code, err := callbackCode(callback, m.SendsIssuer, p.dialect.isIssuer)
-	if err != nil {
-		return oauthmcp.Identity{}, err
+	identity := oauthmcp.Identity{
+		Issuer:        person.IDToken.Issuer,
+		Subject:       person.IDToken.Subject,
+		Name:          person.Name,
+		Email:         person.Email,
+		EmailVerified: person.EmailVerified,
+		SignedInAt:    person.IDToken.AuthTime,
+		Claims:        person.Claims,
+		Token:         person.Token,
 	}
-	// The keys come before the code is spent, so that their outage can be retried.
-	keys, err := p.keySet(ctx, m, keysLifetime)
-	if err != nil {
-		return oauthmcp.Identity{}, err
-	}
-	token, err := p.redeem(ctx, p.endpoint(m), in, code)
-	if err != nil {
-		return oauthmcp.Identity{}, err
-	}
-	t, err := p.verify(ctx, m, keys, token, in.Nonce)
-	if err != nil {
-		return oauthmcp.Identity{}, err
-	}
-	identity := t.identity(token)
-	if err := p.dialect.complete(&identity, t); err != nil {
-		return oauthmcp.Identity{}, err
-	}
-	// An issuer that stands for many tenants may name one in the callback.
-	if iss := callback.Get("iss"); iss != "" && iss != m.Issuer && iss != identity.Issuer {
-		return oauthmcp.Identity{}, t.wrongIssuer(iss)
-	}
-	wantsEmail := slices.Contains(p.info.Scopes, "email") || slices.Contains(in.Scopes, "email")
-	if p.useUserInfo && m.UserInfoEndpoint != "" && wantsEmail && identity.Email == "" {
-		if err := p.addUserInfo(ctx, m.UserInfoEndpoint, &identity, t.claims); err != nil {
-			return oauthmcp.Identity{}, err
-		}
-	}
+	p.vendor.complete(&identity, person.IDToken.Claims)
 	return identity, nil
 }
 
 func (p *oidcProvider) Refresh(ctx context.Context, t *oauth2.Token) (*oauth2.Token, error) {
-	m, err := p.discover(ctx)
-	if err != nil {
-		return nil, err
+	if t == nil || t.RefreshToken == "" {
+		return nil, errNoRefreshToken
 	}
-	return p.refresh(ctx, p.endpoint(m), t)
+	token, err := p.client.Refresh(ctx, t.RefreshToken)
+	if err != nil {
+		return nil, refreshError(err, "")
+	}
+	return token, nil
 }

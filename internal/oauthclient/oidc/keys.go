@@ -1,4 +1,4 @@
-package upstream
+package oidc
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/jwks"
+	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
 )
 
 // keysLifetime is short so that a withdrawn key soon stops working, and so that a new
@@ -20,15 +21,15 @@ const keysLifetime = 5 * time.Minute
 // key to one tenant. Other providers' keys are all under "".
 type keySet map[string]jwks.Set
 
-func (p *oidcProvider) keySet(ctx context.Context, m metadata, maxAge time.Duration) (keySet, error) {
+func (p *Provider) keySet(ctx context.Context, m metadata, maxAge time.Duration) (keySet, error) {
 	return p.keys.get(ctx, maxAge, func(ctx context.Context) (keySet, error) {
-		body, _, err := get(ctx, p.http, m.KeySetURL)
+		body, _, err := oauthclient.Get(ctx, p.config.HTTP, m.KeySetURL)
 		if err != nil {
 			return nil, err
 		}
 		keys, err := parseKeySet(body)
 		if err != nil {
-			return nil, fmt.Errorf("upstream: %s: %w", m.KeySetURL, err)
+			return nil, fmt.Errorf("%s: %w", m.KeySetURL, err)
 		}
 		return keys, nil
 	})
@@ -36,15 +37,15 @@ func (p *oidcProvider) keySet(ctx context.Context, m metadata, maxAge time.Durat
 
 func parseKeySet(body []byte) (keySet, error) {
 	type document struct {
-		Keys []claims `json:"keys"`
+		Keys []Claims `json:"keys"`
 	}
 	var all document
 	if json.Unmarshal(body, &all) != nil {
 		return nil, errors.New("not a key set")
 	}
-	groups := map[string][]claims{}
+	groups := map[string][]Claims{}
 	for _, key := range all.Keys {
-		issuer := key.text("issuer")
+		issuer := key.Text("issuer")
 		groups[issuer] = append(groups[issuer], key)
 	}
 	keys := keySet{}

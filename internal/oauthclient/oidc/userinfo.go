@@ -1,0 +1,47 @@
+package oidc
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
+)
+
+// withUserInfo completes an identity whose ID token has no email address. A provider may
+// keep the claims of the email and profile scopes for its UserInfo endpoint (OpenID
+// Connect Core, section 5.4).
+func (p *Provider) withUserInfo(ctx context.Context, endpoint string, identity Identity) (Identity, error) {
+	body, header, err := oauthclient.Get(ctx, oauthclient.WithToken(p.config.HTTP, identity.Token), endpoint)
+	if e, ok := errors.AsType[*oauthclient.StatusError](err); ok && (e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden) {
+		return identity, nil // the access token is for some other API
+	}
+	if err != nil {
+		return Identity{}, err
+	}
+	if strings.HasPrefix(header.Get("Content-Type"), "application/jwt") {
+		return identity, nil // a signed response, which is not read
+	}
+	var info Claims
+	if json.Unmarshal(body, &info) != nil {
+		return Identity{}, fmt.Errorf("the answer of %s is not a JSON object", endpoint)
+	}
+	// Section 5.3.2: the access token might be somebody else's.
+	if info.Text("sub") != identity.IDToken.Subject {
+		return Identity{}, oauthclient.Invalid("the UserInfo endpoint describes another subject than the ID token")
+	}
+	identity.Email, identity.EmailVerified = info.Email("email_verified")
+	identity.Name = cmp.Or(identity.Name, info.Text("name"))
+	for name, value := range identity.IDToken.Claims {
+		// Signed claims win, but email and email_verified must come from the same place.
+		if name != "email" && name != "email_verified" {
+			info[name] = value
+		}
+	}
+	identity.Claims, err = json.Marshal(info)
+	return identity, err
+}

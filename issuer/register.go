@@ -1,0 +1,97 @@
+package issuer
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
+)
+
+// A registrationRequest is the client's metadata (RFC 7591, section 2).
+type registrationRequest struct {
+	Name            string   `json:"client_name,omitempty"`
+	ApplicationType string   `json:"application_type"`
+	RedirectURIs    []string `json:"redirect_uris"`
+	GrantTypes      []string `json:"grant_types"`
+	ResponseTypes   []string `json:"response_types"`
+	AuthMethod      string   `json:"token_endpoint_auth_method"`
+}
+
+// A registrationResponse is a success or an error (RFC 7591, section 3.2). It has no
+// issuer: a server does not get to say whose its credentials are.
+type registrationResponse struct {
+	ClientID        string `json:"client_id"`
+	ClientSecret    string `json:"client_secret"`
+	SecretExpiresAt int64  `json:"client_secret_expires_at"`
+	AuthMethod      string `json:"token_endpoint_auth_method"`
+	Error           string `json:"error"`
+	Description     string `json:"error_description"`
+}
+
+func (c *Client) registrationRequest(m *Metadata) registrationRequest {
+	r := registrationRequest{
+		Name:            c.Name,
+		ApplicationType: "web",
+		RedirectURIs:    []string{c.RedirectURL},
+		GrantTypes:      []string{"authorization_code"},
+		ResponseTypes:   []string{"code"},
+		AuthMethod:      authBasic, // the default (RFC 8414, section 2)
+	}
+	if onLoopback(c.RedirectURL) {
+		r.ApplicationType = "native"
+	}
+	if len(m.GrantTypesSupported) == 0 || slices.Contains(m.GrantTypesSupported, "refresh_token") {
+		r.GrantTypes = append(r.GrantTypes, "refresh_token")
+	}
+	for _, method := range []string{authNone, authBasic, authPost} {
+		if slices.Contains(m.TokenEndpointAuthMethodsSupported, method) {
+			r.AuthMethod = method
+			break
+		}
+	}
+	return r
+}
+
+// register makes a dynamic registration (RFC 7591, section 3.1).
+func (c *Client) register(ctx context.Context, m *Metadata) (Credentials, error) {
+	name := oauthclient.QuoteURL(string(m.Issuer))
+	if m.RegistrationEndpoint == "" {
+		fix := "add Credentials for it"
+		if m.ClientIDMetadataDocumentSupported {
+			fix += ", or set DocumentURL"
+		}
+		return Credentials{}, fmt.Errorf("issuer: %s does not offer dynamic registration: %s", name, fix)
+	}
+	body, err := json.Marshal(c.registrationRequest(m))
+	if err != nil {
+		return Credentials{}, err
+	}
+	status, body, err := oauthclient.Post(ctx, c.httpClient(), m.RegistrationEndpoint, body)
+	if err != nil {
+		return Credentials{}, fmt.Errorf("issuer: %w", err)
+	}
+	var answer registrationResponse
+	err = json.Unmarshal(body, &answer)
+	switch {
+	case err == nil && answer.Error != "":
+		return Credentials{}, &Error{Code: answer.Error, Description: answer.Description}
+	case status != http.StatusCreated && status != http.StatusOK:
+		return Credentials{}, fmt.Errorf("issuer: registration at %s answered with status %d", name, status)
+	case err != nil:
+		return Credentials{}, fmt.Errorf("issuer: invalid answer to the registration at %s: %w", name, err)
+	case answer.ClientID == "":
+		return Credentials{}, fmt.Errorf("issuer: registration at %s returned no client_id", name)
+	}
+	cr := Credentials{Issuer: m.Issuer, ClientID: answer.ClientID, ClientSecret: answer.ClientSecret, AuthMethod: answer.AuthMethod}
+	if answer.ClientSecret != "" && answer.SecretExpiresAt > 0 {
+		cr.ExpiresAt = time.Unix(answer.SecretExpiresAt, 0)
+	}
+	if _, err := cr.oauthClient(m); err != nil {
+		return Credentials{}, err
+	}
+	return cr, nil
+}

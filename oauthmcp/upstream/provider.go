@@ -1,0 +1,44 @@
+package upstream
+
+import (
+	"errors"
+	"maps"
+	"time"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
+	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
+)
+
+// requestTimeout bounds the fetches that outlive their caller's context.
+const requestTimeout = 10 * time.Second
+
+// A base is what every provider has, with or without OpenID Connect.
+type base struct {
+	info   oauthmcp.ProviderInfo
+	params map[string]string
+}
+
+func newBase(a App, params map[string]string) base {
+	return base{info: a.info(), params: maps.Clone(params)}
+}
+
+// Info implements [oauthmcp.Provider].
+func (b base) Info() oauthmcp.ProviderInfo { return cloneInfo(b.info) }
+
+// request returns the authorization request for a sign-in, with the host's scopes and
+// parameters. The caller may change both.
+func (b base) request(in oauthmcp.ProviderSignIn) oauthclient.Request {
+	params := map[string]string{}
+	maps.Copy(params, b.params)
+	return oauthclient.Request{
+		RedirectURL: in.RedirectURL, State: in.State, Verifier: in.Verifier,
+		Scopes: union(b.info.Scopes, in.Scopes), Params: params,
+	}
+}
+
+func checkSignIn(in oauthmcp.ProviderSignIn) error {
+	if in.RedirectURL == "" || in.State == "" || in.Verifier == "" {
+		return errors.New("upstream: a sign-in needs a RedirectURL, a State and a Verifier")
+	}
+	return nil
+}
