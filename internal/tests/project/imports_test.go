@@ -38,23 +38,25 @@ func TestImportsPointOneWay(t *testing.T) {
 	core := []string{"oauthmcp", "enterprise", "cimd", "issuer", "storage", "storage/memory"}
 	// These are the public packages that each may reach, however indirectly.
 	allowed := map[string][]string{
-		"issuer":                nil,
-		"storage":               nil,
-		"storage/memory":        {"storage"},
-		"storage/sqlite":        {"storage"},
-		"storage/postgres":      {"storage"},
-		"storage/redis":         {"storage"},
-		"storage/storagetest":   {"storage"},
-		"cimd":                  {"issuer", "storage"},
-		"enterprise":            {"issuer", "storage"},
-		"enterprise/scim":       {"enterprise", "issuer", "storage"},
-		"oauthmcp":              core,
-		"oauthmcp/gosdk":        core,
-		"oauthmcp/upstream":     core,
-		"oauthmcp/oauthmcptest": core,
-		"internal/grant":        {"storage"},
-		"internal/clients":      {"cimd", "issuer", "storage"},
-		"internal/managed":      {"enterprise", "issuer", "storage"},
+		"issuer":                    nil,
+		"storage":                   nil,
+		"storage/memory":            {"storage"},
+		"storage/sqlite":            {"storage"},
+		"storage/postgres":          {"storage"},
+		"storage/redis":             {"storage"},
+		"storage/storagetest":       {"storage"},
+		"cimd":                      {"issuer", "storage"},
+		"enterprise":                {"issuer", "storage"},
+		"enterprise/scim":           {"enterprise", "issuer", "storage"},
+		"oauthmcp":                  core,
+		"oauthmcp/gosdk":            core,
+		"oauthmcp/upstream":         core,
+		"oauthmcp/oauthmcptest":     core,
+		"internal/oauthclient":      nil,
+		"internal/oauthclient/oidc": {"storage"},
+		"internal/grant":            {"storage"},
+		"internal/clients":          {"cimd", "issuer", "storage"},
+		"internal/managed":          {"enterprise", "issuer", "storage"},
 	}
 	packages := list(t, "Deps")
 	for name := range allowed {
@@ -90,6 +92,20 @@ func TestHeavyDependenciesStayInTheirPackages(t *testing.T) {
 			if isPublic(name) && uses != slices.Contains(allowed, name) {
 				t.Errorf("%s compiles %s: %t; only %v should", name, prefix, uses, allowed)
 			}
+		}
+	}
+}
+
+// A program that only signs in to MCP servers needs no module but x/oauth2.
+func TestIssuerCompilesOneOtherModule(t *testing.T) {
+	deps := list(t, "Deps")["issuer"]
+	if !slices.Contains(deps, "golang.org/x/oauth2") {
+		t.Fatalf("issuer depends on %v", deps)
+	}
+	for _, dep := range deps {
+		host, _, _ := strings.Cut(dep, "/")
+		if strings.Contains(host, ".") && !strings.HasPrefix(dep, module) && !strings.HasPrefix(dep, "golang.org/x/oauth2") {
+			t.Errorf("issuer depends on %s", dep)
 		}
 	}
 }
