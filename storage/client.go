@@ -11,8 +11,8 @@ import (
 type Client struct {
 	Key  Key
 	Name string
-	// SelfRegistered is true for Dynamic Client Registration, where nobody has
-	// vouched for any other field.
+	// SelfRegistered is true for Dynamic Client Registration (RFC 7591), where
+	// every other field is only the client's own claim.
 	SelfRegistered bool
 	RedirectURIs   []string
 	// GrantTypes are the OAuth grant types that the client may use.
@@ -25,7 +25,7 @@ type Client struct {
 	// one. A client with neither, and no secret, is public.
 	JWKS    string
 	JWKSURI string
-	// ExpiresAt is zero for a client that is kept for good.
+	// ExpiresAt is zero for a client that never expires.
 	ExpiresAt time.Time
 }
 

@@ -11,14 +11,15 @@ type Code struct {
 	Key Key
 	// ExpiresAt is never zero.
 	ExpiresAt time.Time
-	// Receipt is empty until the code is consumed. Then it is lowercase hex that
-	// tells a caller whose reply was lost whether it was the one who won.
+	// Receipt is empty until the code is consumed. Then it is the lowercase hex
+	// that was given to ConsumeCode. A caller whose reply was lost reads it to learn
+	// whether its own call was the one that succeeded.
 	Receipt string
-	// Data is sealed, and means nothing to the store.
+	// Data is encrypted, and means nothing to the store.
 	Data []byte
 }
 
-// A CodeStore keeps one-shot secrets.
+// A CodeStore keeps single-use secrets (RFC 6749, section 4.1.2).
 type CodeStore interface {
 	// CreateCode stores c, whose Receipt is empty, or returns ErrConflict if its
 	// key is taken.

@@ -13,11 +13,11 @@ type Grant struct {
 	Version int64
 	// ExpiresAt is never zero. A swap may move it either way.
 	ExpiresAt time.Time
-	// Data is sealed, and means nothing to the store.
+	// Data is encrypted, and means nothing to the store.
 	Data []byte
 }
 
-// A GrantQuery asks for one page of the grants filed under an index.
+// A GrantQuery asks for one page of the grants that have an index.
 type GrantQuery struct {
 	Issuer string
 	Index  string
@@ -36,15 +36,17 @@ type GrantPage struct {
 
 // A GrantStore keeps grants.
 type GrantStore interface {
-	// CreateGrant stores g, or returns ErrConflict if its key is taken. It files
-	// the grant, for life, under each of up to 16 distinct indexes: lowercase hex
-	// that stands for its subject, its client, its tenant and the like.
+	// CreateGrant stores g, or returns ErrConflict if its key is taken. ListGrants
+	// finds the grant, for as long as it exists, by each of up to 16 distinct
+	// indexes: lowercase hex that stands for its subject, its client, its tenant
+	// and the like.
 	CreateGrant(ctx context.Context, g Grant, indexes []string) error
 	// GetGrant returns the grant, or ErrNotFound.
 	GetGrant(ctx context.Context, key Key) (Grant, error)
 	// SwapGrant replaces the stored grant with g if the stored Version is
 	// g.Version-1, and otherwise returns ErrConflict. It never inserts: a missing
-	// grant is ErrNotFound.
+	// grant is ErrNotFound. So of two refreshes that race, only one rotates the
+	// refresh token, and neither brings a revoked grant back.
 	SwapGrant(ctx context.Context, g Grant) error
 	// DeleteGrant removes the grant. A missing one is no error.
 	DeleteGrant(ctx context.Context, key Key) error

@@ -5,9 +5,13 @@ import (
 	"time"
 )
 
-// A MarkStore keeps numbers by key, each from 1 to 2^53-1. A mark is either set
-// once, to stop an assertion from being replayed, or only ever raised, to say
-// when access was last revoked. No key is used both ways.
+// A MarkStore keeps marks: numbers by key, each from 1 to 2^53-1. A mark has one
+// of two uses, and no key has both:
+//
+//   - Set once, it records that a JWT's jti has been used, so that the JWT cannot
+//     be replayed (RFC 7523, section 3).
+//   - Only ever raised, it is a revocation cutoff: it says when the access of a
+//     subject, a client or a tenant was last revoked.
 type MarkStore interface {
 	// SetMark stores value until expiresAt if the key is free: of all calls for
 	// one key, exactly one succeeds. The others get ErrConflict.

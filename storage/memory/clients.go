@@ -19,7 +19,7 @@ func (s *Store) AddClient(ctx context.Context, c storage.Client) error {
 			return nil
 		}
 		s.makeRoomForClient(expires)
-		s.clients.insert(c.Key, ownClient(c), expires)
+		s.clients.insert(c.Key, cloneClient(c), expires)
 		return nil
 	})
 }
@@ -33,9 +33,9 @@ func (s *Store) PutClient(ctx context.Context, c storage.Client) error {
 			s.makeRoomForClient(expires)
 		}
 		if r == nil {
-			s.clients.insert(c.Key, ownClient(c), expires)
+			s.clients.insert(c.Key, cloneClient(c), expires)
 		} else {
-			s.clients.update(r, ownClient(c), expires)
+			s.clients.update(r, cloneClient(c), expires)
 		}
 		return nil
 	})
@@ -66,22 +66,23 @@ func (s *Store) DeleteClient(ctx context.Context, key storage.Key) error {
 	})
 }
 
-// makeRoomForClient comes before the write, which is thus never the one dropped.
+// makeRoomForClient drops the next client to expire if the store is full. It is
+// called before the write, so the client being written is never the one dropped.
 func (s *Store) makeRoomForClient(expires deadline) {
 	if expires != never && len(s.clients.expiring) >= maxExpiringClients {
 		s.clients.remove(s.clients.expiring[0].key)
 	}
 }
 
-// ownClient copies all of c but the key and the expiry, which its record holds.
-func ownClient(c storage.Client) storage.Client {
+// cloneClient copies all of c but the key and the expiry, which its record holds.
+func cloneClient(c storage.Client) storage.Client {
 	return storage.Client{
 		Name:           strings.Clone(c.Name),
 		SelfRegistered: c.SelfRegistered,
-		RedirectURIs:   ownStrings(c.RedirectURIs),
-		GrantTypes:     ownStrings(c.GrantTypes),
-		Scopes:         ownStrings(c.Scopes),
-		SecretHashes:   ownStrings(c.SecretHashes),
+		RedirectURIs:   cloneStrings(c.RedirectURIs),
+		GrantTypes:     cloneStrings(c.GrantTypes),
+		Scopes:         cloneStrings(c.Scopes),
+		SecretHashes:   cloneStrings(c.SecretHashes),
 		JWKS:           strings.Clone(c.JWKS),
 		JWKSURI:        strings.Clone(c.JWKSURI),
 	}

@@ -21,13 +21,14 @@ type entry struct {
 	links map[*entry]struct{}
 }
 
+// export returns a copy that shares no slice with the store.
 func (e *entry) export() storage.Entry {
 	out := e.Entry
 	out.Indexes, out.Data = slices.Clone(e.Indexes), slices.Clone(e.Data)
 	return out
 }
 
-// put stores a copy of e, or says why not and changes nothing.
+// put stores a copy of e. If it returns an error, it has changed nothing.
 func (c *collection) put(e storage.Entry) (*entry, error) {
 	stored := c.byID.get(e.ID)
 	if stored == nil && e.Version != 1 {
@@ -44,23 +45,23 @@ func (c *collection) put(e storage.Entry) (*entry, error) {
 		c.byID.set(stored.ID, stored)
 		c.all.add(&stored.ID)
 	} else {
-		c.unfile(stored)
+		c.removeFromIndexes(stored)
 	}
 	stored.Version, stored.Name = e.Version, strings.Clone(e.Name)
-	stored.Indexes, stored.Data = ownStrings(e.Indexes), slices.Clone(e.Data)
-	c.file(stored)
+	stored.Indexes, stored.Data = cloneStrings(e.Indexes), slices.Clone(e.Data)
+	c.addToIndexes(stored)
 	return stored, nil
 }
 
 func (c *collection) remove(e *entry) {
 	e.unlinkAll()
-	c.unfile(e)
+	c.removeFromIndexes(e)
 	c.all.remove(e.ID)
 	c.byID.delete(e.ID)
 }
 
-// file lets e be found by its name and its indexes.
-func (c *collection) file(e *entry) {
+// addToIndexes lets e be found by its name and its indexes.
+func (c *collection) addToIndexes(e *entry) {
 	c.byName.set(e.Name, e)
 	for _, index := range e.Indexes {
 		ids := c.byIndex.get(index)
@@ -72,7 +73,7 @@ func (c *collection) file(e *entry) {
 	}
 }
 
-func (c *collection) unfile(e *entry) {
+func (c *collection) removeFromIndexes(e *entry) {
 	c.byName.delete(e.Name)
 	for _, index := range e.Indexes {
 		ids := c.byIndex.get(index)
@@ -86,7 +87,8 @@ func (c *collection) unfile(e *entry) {
 func (c *collection) list(q storage.EntryQuery) storage.EntryPage {
 	ids := &c.all
 	if q.Index != "" {
-		if ids = c.byIndex.get(q.Index); ids == nil {
+		ids = c.byIndex.get(q.Index)
+		if ids == nil {
 			return storage.EntryPage{}
 		}
 	}
@@ -97,7 +99,7 @@ func (c *collection) list(q storage.EntryQuery) storage.EntryPage {
 	return page
 }
 
-// linkTo makes half of a membership.
+// linkTo records a membership on e's side only.
 func (e *entry) linkTo(other *entry) {
 	if e.links == nil {
 		e.links = make(map[*entry]struct{})

@@ -12,7 +12,7 @@ type grant struct {
 	indexes []*index
 }
 
-// An index holds the IDs of the grants that are filed under its key.
+// An index holds the IDs of the grants that were created with its key as an index.
 type index struct {
 	key storage.Key
 	ids idSet
@@ -30,7 +30,7 @@ func (s *Store) CreateGrant(ctx context.Context, g storage.Grant, indexes []stri
 			return storage.ErrConflict
 		}
 		for i, name := range indexes {
-			value.indexes[i] = s.openIndex(storage.Key{Issuer: g.Key.Issuer, ID: name})
+			value.indexes[i] = s.findOrCreateIndex(storage.Key{Issuer: g.Key.Issuer, ID: name})
 		}
 		r := s.grants.insert(g.Key, value, deadlineOf(g.ExpiresAt))
 		for _, x := range value.indexes {
@@ -53,7 +53,8 @@ func (s *Store) GetGrant(ctx context.Context, key storage.Key) (storage.Grant, e
 }
 
 // GrantVersion returns the Version of a grant, or 0 if there is none. The guard uses it
-// in place of GetGrant, which has to copy the data.
+// in place of GetGrant, which has to copy the data. It does so only when Config.Store is
+// the *Store itself, because a wrapper may have overridden GetGrant.
 func (s *Store) GrantVersion(key storage.Key) int64 {
 	g, _, _ := s.grants.get(key)
 	return g.version
@@ -107,18 +108,18 @@ func (s *Store) ListGrants(ctx context.Context, q storage.GrantQuery) (storage.G
 	return page, nil
 }
 
-// openIndex returns the index with the key, which it makes if need be.
-func (s *Store) openIndex(key storage.Key) *index {
+// findOrCreateIndex returns the index with the key.
+func (s *Store) findOrCreateIndex(key storage.Key) *index {
 	x := s.indexes.get(key)
 	if x == nil {
-		x = &index{key: ownKey(key)}
+		x = &index{key: cloneKey(key)}
 		s.indexes.set(x.key, x)
 	}
 	return x
 }
 
-// unfile takes a removed grant out of its indexes.
-func (s *Store) unfile(r *record[grant]) {
+// removeFromIndexes takes a removed grant out of its indexes.
+func (s *Store) removeFromIndexes(r *record[grant]) {
 	for _, x := range r.value.indexes {
 		x.ids.remove(r.key.ID)
 		if x.ids.len() == 0 {

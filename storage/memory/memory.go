@@ -9,7 +9,7 @@
 //
 // Anyone may register a client, so a Store holds at most 10,000 clients that
 // have an expiry, and makes room by dropping the one that would expire first.
-// It never drops a client that is kept for good.
+// It never drops a client that has no expiry.
 package memory
 
 import (
@@ -43,11 +43,11 @@ var (
 // New returns an empty store.
 func New() *Store {
 	s := &Store{tenants: make(map[tenantKey]*tenant)}
-	s.grants.onRemove = s.unfile
+	s.grants.onRemove = s.removeFromIndexes
 	return s
 }
 
-// write sweeps, and then runs change while no other write does.
+// write removes some expired records, and then runs change. It holds mu for both.
 func (s *Store) write(ctx context.Context, change func() error) error {
 	if err := ctx.Err(); err != nil {
 		return err

@@ -27,7 +27,9 @@ type table[V any] struct {
 	onRemove func(*record[V]) // may be nil
 }
 
-// A shard's lock orders gets and the one writer, who reads without it.
+// A shard is a part of a table with its own lock, so that gets on different cores
+// seldom contend. Store.mu allows only one writer, which therefore reads without
+// this lock and takes it only to change something.
 type shard[V any] struct {
 	mu      sync.RWMutex
 	records shrinkingMap[storage.Key, *record[V]]
@@ -63,7 +65,7 @@ func (t *table[V]) find(key storage.Key) *record[V] {
 
 // insert adds a record under a key that is free.
 func (t *table[V]) insert(key storage.Key, value V, expires deadline) *record[V] {
-	r := &record[V]{key: ownKey(key), expires: expires, value: value}
+	r := &record[V]{key: cloneKey(key), expires: expires, value: value}
 	sh := t.shard(key)
 	sh.mu.Lock()
 	sh.records.set(r.key, r)
@@ -120,20 +122,20 @@ func (t *table[V]) sweep(now int64) {
 	}
 }
 
-// ownKey copies key, whose strings may be parts of a request that should not be
+// cloneKey copies key, whose strings may be parts of a request that should not be
 // kept alive. Records share the copy of their issuer.
-func ownKey(key storage.Key) storage.Key {
+func cloneKey(key storage.Key) storage.Key {
 	return storage.Key{Issuer: unique.Make(key.Issuer).Value(), ID: strings.Clone(key.ID)}
 }
 
-// ownStrings copies list and each string in it.
-func ownStrings(list []string) []string {
+// cloneStrings copies list and each string in it.
+func cloneStrings(list []string) []string {
 	if len(list) == 0 {
 		return nil
 	}
-	own := make([]string, len(list))
+	clone := make([]string, len(list))
 	for i, s := range list {
-		own[i] = strings.Clone(s)
+		clone[i] = strings.Clone(s)
 	}
-	return own
+	return clone
 }

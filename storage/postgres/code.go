@@ -10,7 +10,7 @@ import (
 
 // CreateCode implements [storage.CodeStore].
 func (s *Store) CreateCode(ctx context.Context, c storage.Code) error {
-	return s.attempt(ctx, `
+	return s.execConditional(ctx, `
 		WITH created AS (
 			INSERT INTO oauthmcp_codes (issuer, id, expires_at, data) VALUES ($1, $2, $3, $4)
 			ON CONFLICT (issuer, id) DO NOTHING RETURNING 1)
@@ -32,7 +32,7 @@ func (s *Store) GetCode(ctx context.Context, key storage.Key) (storage.Code, err
 // ConsumeCode implements [storage.CodeStore].
 func (s *Store) ConsumeCode(ctx context.Context, key storage.Key, receipt string) error {
 	// FOR KEY SHARE passes over a row that was deleted while the update waited.
-	return s.attempt(ctx, `
+	return s.execConditional(ctx, `
 		WITH consumed AS (
 			UPDATE oauthmcp_codes SET receipt = $3 WHERE issuer = $1 AND id = $2 AND receipt = '' RETURNING true)
 		SELECT coalesce(

@@ -16,7 +16,7 @@ const uniqueViolation = "23505"
 // locks alone would deadlock: a change of members goes from a group to its
 // users, and a user's deletion goes the other way. Reads never wait.
 func (s *Store) editDirectory(ctx context.Context, in storage.Collection, f func(pgx.Tx) error) error {
-	return s.exclusively(ctx, in.Tenant+" "+in.Issuer, f)
+	return s.withAdvisoryLock(ctx, in.Tenant+" "+in.Issuer, f)
 }
 
 // PutEntry implements [storage.Directory].

@@ -12,11 +12,11 @@ import (
 
 // CreateGrant implements [storage.GrantStore].
 func (s *Store) CreateGrant(ctx context.Context, g storage.Grant, indexes []string) error {
-	return s.attempt(ctx, `
+	return s.execConditional(ctx, `
 		WITH created AS (
 			INSERT INTO oauthmcp_grants (issuer, id, version, expires_at, data) VALUES ($1, $2, $3, $4, $5)
 			ON CONFLICT (issuer, id) DO NOTHING RETURNING serial
-		), filed AS (
+		), indexed AS (
 			INSERT INTO oauthmcp_grant_indexes (grant_serial, issuer, value)
 			SELECT serial, $1, unnest($6::text[]) FROM created)
 		SELECT EXISTS (SELECT FROM created)`,
@@ -37,7 +37,7 @@ func (s *Store) GetGrant(ctx context.Context, key storage.Key) (storage.Grant, e
 // SwapGrant implements [storage.GrantStore].
 func (s *Store) SwapGrant(ctx context.Context, g storage.Grant) error {
 	// FOR KEY SHARE passes over a row that was deleted while the update waited.
-	return s.attempt(ctx, `
+	return s.execConditional(ctx, `
 		WITH swapped AS (
 			UPDATE oauthmcp_grants SET version = $3, expires_at = $4, data = $5
 			WHERE issuer = $1 AND id = $2 AND version = $3::bigint - 1 RETURNING true)
@@ -58,7 +58,8 @@ func (s *Store) ListGrants(ctx context.Context, q storage.GrantQuery) (storage.G
 	var after, last int64
 	if q.Cursor != "" {
 		var err error
-		if after, err = strconv.ParseInt(q.Cursor, 10, 64); err != nil {
+		after, err = strconv.ParseInt(q.Cursor, 10, 64)
+		if err != nil {
 			return storage.GrantPage{}, fmt.Errorf("postgres: the cursor %q is not the Next of a page", q.Cursor)
 		}
 	}

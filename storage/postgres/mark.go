@@ -11,7 +11,7 @@ import (
 
 // SetMark implements [storage.MarkStore].
 func (s *Store) SetMark(ctx context.Context, key storage.Key, value int64, expiresAt time.Time) error {
-	return s.attempt(ctx, `
+	return s.execConditional(ctx, `
 		WITH created AS (
 			INSERT INTO oauthmcp_marks (issuer, id, value, expires_at) VALUES ($1, $2, $3, $4)
 			ON CONFLICT (issuer, id) DO NOTHING RETURNING 1)

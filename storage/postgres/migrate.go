@@ -58,7 +58,7 @@ func (p tablePrefix) apply(sql string) string {
 
 func (s *Store) prepareTables(ctx context.Context, skipMigrations bool) error {
 	// Replicas take turns, and each sees what the one before it did.
-	return s.exclusively(ctx, "migrations", func(tx pgx.Tx) error {
+	return s.withAdvisoryLock(ctx, "migrations", func(tx pgx.Tx) error {
 		version, err := s.schemaVersion(ctx, tx)
 		if err != nil {
 			return err

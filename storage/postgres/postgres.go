@@ -43,7 +43,8 @@ type Options struct {
 type Store struct {
 	pool   *pgxpool.Pool
 	prefix tablePrefix
-	turns  turns
+	// localLocks orders this replica's callers of withAdvisoryLock.
+	localLocks keyedMutex
 
 	stopSweeper context.CancelFunc
 	sweeperDone chan struct{}

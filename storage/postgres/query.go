@@ -45,7 +45,8 @@ func queryAll[T any](ctx context.Context, s *Store, scan pgx.RowToFunc[T], sql s
 		all, err = pgx.AppendRows([]T(nil), rows, scan)
 		return err
 	}
-	if err = s.withConn(ctx, query); errors.Is(err, errConnectionLost) {
+	err = s.withConn(ctx, query)
+	if errors.Is(err, errConnectionLost) {
 		err = s.withConn(ctx, query)
 	}
 	return all, err
@@ -63,7 +64,7 @@ func queryOne[T any](ctx context.Context, s *Store, scan pgx.RowToFunc[T], sql s
 	return all[0], nil
 }
 
-// exec runs a write that cannot be refused.
+// exec runs a write that has no condition to fail.
 func (s *Store) exec(ctx context.Context, sql string, args ...any) error {
 	return s.withConn(ctx, func(conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, s.prefix.apply(sql), args...)
@@ -71,9 +72,9 @@ func (s *Store) exec(ctx context.Context, sql string, args ...any) error {
 	})
 }
 
-// attempt runs a write that answers true if it happened, false if it met a
-// conflict, and null if the record is missing.
-func (s *Store) attempt(ctx context.Context, sql string, args ...any) error {
+// execConditional runs a write that selects true if it happened, false if it met
+// a conflict, and null if the record is missing.
+func (s *Store) execConditional(ctx context.Context, sql string, args ...any) error {
 	var done pgtype.Bool
 	err := s.withConn(ctx, func(conn *pgx.Conn) error {
 		return conn.QueryRow(ctx, s.prefix.apply(sql), args...).Scan(&done)
@@ -89,16 +90,16 @@ func (s *Store) attempt(ctx context.Context, sql string, args ...any) error {
 	return nil
 }
 
-// exclusively runs f in a transaction that holds the named lock, which all
+// withAdvisoryLock runs f in a transaction that holds the named lock, which all
 // replicas share. Each of f's statements sees all that earlier holders did.
-func (s *Store) exclusively(ctx context.Context, lock string, f func(pgx.Tx) error) error {
+func (s *Store) withAdvisoryLock(ctx context.Context, lock string, f func(pgx.Tx) error) error {
 	// Callers queue here first. If each held a connection while it waited for the
 	// lock, one tenant could take the whole pool.
-	done, err := s.turns.take(ctx, lock)
+	unlock, err := s.localLocks.lock(ctx, lock)
 	if err != nil {
 		return fmt.Errorf("postgres: %w", err)
 	}
-	defer done()
+	defer unlock()
 	// The timeout frees the lock if this replica vanishes without hanging up.
 	const begin = `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '30s'`
 	return s.withConn(ctx, func(conn *pgx.Conn) error {

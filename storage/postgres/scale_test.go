@@ -148,7 +148,8 @@ func BenchmarkDirectory(b *testing.B) {
 				// Each change is a real one: a user leaves, and then comes back.
 				var change storage.MemberChange
 				for b.Loop() {
-					if change = (storage.MemberChange{Add: change.Remove}); change.Add == nil {
+					change = (storage.MemberChange{Add: change.Remove})
+					if change.Add == nil {
 						change.Remove = []string{digest(1 + rand.IntN(size))}
 					}
 					check(b, s.ChangeMembers(ctx, groups, everyone, change))

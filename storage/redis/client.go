@@ -25,7 +25,7 @@ type storedClient struct {
 }
 
 var (
-	addClient = newScript(unlessFull, luaStore+`
+	addClient = newScript(denyOOM, luaStore+`
 local stored, given = redis.call('HGET', KEYS[1], 'expires'), ARGV[3]
 if not stored then return store() end
 if stored ~= '' and (given == '' or tonumber(given) > tonumber(stored)) then
@@ -34,9 +34,9 @@ if stored ~= '' and (given == '' or tonumber(given) > tonumber(stored)) then
 end
 return {}`)
 
-	putClient = newScript(unlessFull, luaStore+`return store()`)
+	putClient = newScript(denyOOM, luaStore+`return store()`)
 
-	deleteClient = newScript(evenWhenFull, `
+	deleteClient = newScript(allowOOM, `
 redis.call('DEL', KEYS[1])
 return {}`)
 )

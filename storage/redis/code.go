@@ -22,7 +22,7 @@ func (s *Store) GetCode(ctx context.Context, key storage.Key) (storage.Code, err
 	return storage.Code{Key: key, ExpiresAt: expiresAt, Receipt: r.text("receipt"), Data: []byte(r.text("data"))}, err
 }
 
-var consumeCode = newScript(unlessFull, `
+var consumeCode = newScript(denyOOM, `
 if redis.call('EXISTS', KEYS[1]) == 0 then return {'missing'} end
 if redis.call('HSETNX', KEYS[1], 'receipt', ARGV[1]) == 0 then return {'conflict'} end
 return {}`)

@@ -57,7 +57,7 @@ local function header(entry)
 	return string.match(entry, '^(%S+) %S+ (%S*)([^\n]*)')
 end
 
-local function file(entry)
+local function storeEntry(entry)
 	local _, name, values = header(entry)
 	redis.call('HSET', entries, id, entry)
 	redis.call('HSET', names, name, id)
@@ -65,7 +65,7 @@ local function file(entry)
 	for value in string.gmatch(values, '%S+') do redis.call('ZADD', index, 0, value .. ':' .. id) end
 end
 
-local function unfile(entry)
+local function removeEntry(entry)
 	local _, name, values = header(entry)
 	redis.call('HDEL', entries, id)
 	redis.call('HDEL', names, name)
@@ -110,7 +110,7 @@ func memberArgs(members storage.MemberChange) []string {
 type edit struct{ adding, other script }
 
 func newEdit(body string) edit {
-	return edit{adding: newScript(unlessFull, body), other: newScript(evenWhenFull, body)}
+	return edit{adding: newScript(denyOOM, body), other: newScript(allowOOM, body)}
 }
 
 func (e edit) script(adds bool) script {
@@ -127,8 +127,8 @@ if not stored and wanted ~= '0' then return {'missing'} end
 if stored and header(stored) ~= wanted then return {'conflict'} end
 local _, name = header(entry)
 if (redis.call('HGET', names, name) or id) ~= id then return {'name taken'} end
-if stored then unfile(stored) end
-file(entry)
+if stored then removeEntry(stored) end
+storeEntry(entry)
 return changeMembers(unpack(ARGV, 4))`)
 
 // PutEntry implements [storage.Directory].
@@ -141,7 +141,7 @@ func (s *Store) PutEntry(ctx context.Context, in storage.Collection, e storage.E
 	return s.write(ctx, sc, s.directoryKeys(in), slices.Concat(args, memberArgs(members))...)
 }
 
-var getEntry = newScript(evenWhenFull, `return {redis.call('HGET', KEYS[1], ARGV[1]) or nil}`)
+var getEntry = newScript(allowOOM, `return {redis.call('HGET', KEYS[1], ARGV[1]) or nil}`)
 
 // GetEntry implements [storage.Directory].
 func (s *Store) GetEntry(ctx context.Context, in storage.Collection, id string) (storage.Entry, error) {
@@ -163,10 +163,10 @@ func (s *Store) readEntries(ctx context.Context, sc script, keys []string, id st
 	return decodeEntries(reply)
 }
 
-var deleteEntry = newScript(evenWhenFull, luaDirectory+`
+var deleteEntry = newScript(allowOOM, luaDirectory+`
 local stored = redis.call('HGET', entries, id)
 if stored then
-	unfile(stored)
+	removeEntry(stored)
 	unlinkAll()
 end
 return {}`)
@@ -177,7 +177,7 @@ func (s *Store) DeleteEntry(ctx context.Context, in storage.Collection, id strin
 }
 
 // The page is found by rank, since LIMIT would walk past the offset one by one.
-var listEntries = newScript(evenWhenFull, `
+var listEntries = newScript(allowOOM, `
 local entries, _, index = unpack(KEYS)
 local value, offset, limit = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
 local total = redis.call('ZLEXCOUNT', index, '[' .. value .. ':', '(' .. value .. ';')
@@ -214,14 +214,14 @@ func (s *Store) ChangeMembers(ctx context.Context, groups storage.Collection, id
 	return s.write(ctx, sc, s.directoryKeys(groups), slices.Concat([]string{id}, memberArgs(members))...)
 }
 
-var listMembers = newScript(evenWhenFull, luaDirectory+`return linked()`)
+var listMembers = newScript(allowOOM, luaDirectory+`return linked()`)
 
 // ListMembers implements [storage.Directory].
 func (s *Store) ListMembers(ctx context.Context, groups storage.Collection, id string) ([]string, error) {
 	return s.read(ctx, listMembers, s.directoryKeys(groups), id)
 }
 
-var listGroupsOf = newScript(evenWhenFull, luaDirectory+`
+var listGroupsOf = newScript(allowOOM, luaDirectory+`
 local groups = linked()
 for i, group in ipairs(groups) do groups[i] = redis.call('HGET', otherEntries, group) end
 return groups`)

@@ -16,7 +16,8 @@ func ExampleNew() {
 	client := goredis.NewClient(&goredis.Options{Addr: "localhost:6379"})
 
 	var err error
-	if store, err = redis.New(context.Background(), client, redis.Options{}); err != nil {
+	store, err = redis.New(context.Background(), client, redis.Options{})
+	if err != nil {
 		log.Fatal(err)
 	}
 }
@@ -27,7 +28,8 @@ func ExampleNew_cluster() {
 	})
 
 	var err error
-	if store, err = redis.New(context.Background(), client, redis.Options{KeyPrefix: "notes:oauth:"}); err != nil {
+	store, err = redis.New(context.Background(), client, redis.Options{KeyPrefix: "notes:oauth:"})
+	if err != nil {
 		log.Fatal(err)
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 // An issuer's grants are split by ID into shards, each in one hash slot with
 // its own part of every index. So one script changes a grant and its index
-// entries together, and no crash can part them. A list visits all the shards.
+// entries together, and no crash can separate them. A list visits all the shards.
 //
 //	{ISSUER:SHARD}:grant:ID  hash: version, expires, data
 //	{ISSUER:SHARD}:index     sorted by text: "INDEX:ID"
@@ -34,25 +34,25 @@ func (s *Store) grantKeys(key storage.Key) []string {
 // those of up to 16 grants and adds those of at most one, so they cannot pile
 // up. A shard that is no longer written expires with its last grant.
 const luaGrants = `
-local grant, index, filed, removals = unpack(KEYS)
+local grant, index, indexesByID, removals = unpack(KEYS)
 local id = ARGV[1]
 
-local function unfile(id)
-	for value in string.gmatch(redis.call('HGET', filed, id) or '', '%S+') do
+local function removeFromIndexes(id)
+	for value in string.gmatch(redis.call('HGET', indexesByID, id) or '', '%S+') do
 		redis.call('ZREM', index, value .. ':' .. id)
 	end
-	redis.call('HDEL', filed, id)
+	redis.call('HDEL', indexesByID, id)
 	redis.call('ZREM', removals, id)
 end
 
-local function tidy()
+local function pruneIndexes()
 	local now = redis.call('TIME')[1] .. '000'
 	for _, gone in ipairs(redis.call('ZRANGE', removals, '-inf', '(' .. now, 'BYSCORE', 'LIMIT', 0, 16)) do
-		unfile(gone)
+		removeFromIndexes(gone)
 	end
 	local last = redis.call('ZRANGE', removals, -1, -1, 'WITHSCORES')[2]
 	if last then
-		for _, key in ipairs({index, filed, removals}) do
+		for _, key in ipairs({index, indexesByID, removals}) do
 			redis.call('PEXPIREAT', key, string.format('%.0f', last))
 		end
 	end
@@ -63,7 +63,7 @@ local function store()
 	redis.call('HSET', grant, 'version', ARGV[2], 'expires', ARGV[3], 'data', ARGV[4])
 	redis.call('PEXPIREAT', grant, ARGV[5])
 	redis.call('ZADD', removals, ARGV[5], id)
-	return tidy()
+	return pruneIndexes()
 end
 `
 
@@ -71,10 +71,10 @@ func grantArgs(g storage.Grant, last string) []string {
 	return []string{g.Key.ID, strconv.FormatInt(g.Version, 10), millis(g.ExpiresAt), string(g.Data), removalTime(g.ExpiresAt), last}
 }
 
-var createGrant = newScript(unlessFull, luaGrants+`
+var createGrant = newScript(denyOOM, luaGrants+`
 if redis.call('EXISTS', grant) == 1 then return {'conflict'} end
-unfile(id) -- An expired grant may have had this ID.
-redis.call('HSET', filed, id, ARGV[6])
+removeFromIndexes(id) -- An expired grant may have had this ID.
+redis.call('HSET', indexesByID, id, ARGV[6])
 for value in string.gmatch(ARGV[6], '%S+') do
 	redis.call('ZADD', index, 0, value .. ':' .. id)
 end
@@ -101,10 +101,11 @@ func (r record) grant(key storage.Key) (storage.Grant, error) {
 		errors.Join(versionErr, expiryErr)
 }
 
-var swapGrant = newScript(unlessFull, luaGrants+`
+var swapGrant = newScript(denyOOM, luaGrants+`
 -- If the clock steps back, a grant can outlast its index entries. It has
--- expired, and must not be given a new life in which no list would find it.
-if redis.call('HEXISTS', filed, id) == 0 then redis.call('DEL', grant) end
+-- expired, and a swap must not extend it: no list, and so no revocation, would
+-- find it.
+if redis.call('HEXISTS', indexesByID, id) == 0 then redis.call('DEL', grant) end
 local version = redis.call('HGET', grant, 'version')
 if not version then return {'missing'} end
 if version ~= ARGV[6] then return {'conflict'} end
@@ -115,10 +116,10 @@ func (s *Store) SwapGrant(ctx context.Context, g storage.Grant) error {
 	return s.write(ctx, swapGrant, s.grantKeys(g.Key), grantArgs(g, strconv.FormatInt(g.Version-1, 10))...)
 }
 
-var deleteGrant = newScript(evenWhenFull, luaGrants+`
+var deleteGrant = newScript(allowOOM, luaGrants+`
 redis.call('DEL', grant)
-unfile(id)
-return tidy()`)
+removeFromIndexes(id)
+return pruneIndexes()`)
 
 // DeleteGrant implements [storage.GrantStore].
 func (s *Store) DeleteGrant(ctx context.Context, key storage.Key) error {

@@ -18,7 +18,8 @@ func list(t *testing.T, s *Store, index string) (ids []string) {
 		for _, g := range page.Grants {
 			ids = append(ids, g.Key.ID)
 		}
-		if q.Cursor = page.Next; q.Cursor == "" {
+		q.Cursor = page.Next
+		if q.Cursor == "" {
 			return ids
 		}
 	}

@@ -15,7 +15,7 @@ func (s *Store) ListGrants(ctx context.Context, q storage.GrantQuery) (storage.G
 	if err != nil {
 		return storage.GrantPage{}, err
 	}
-	calls := make([]call, len(keys))
+	calls := make([]invocation, len(keys))
 	for i, key := range keys {
 		calls[i].keys = s.grantKeys(key)[:1]
 	}
@@ -37,7 +37,7 @@ func (s *Store) ListGrants(ctx context.Context, q storage.GrantQuery) (storage.G
 	return page, nil
 }
 
-var listIndex = newScript(evenWhenFull, `return redis.call('ZRANGE', KEYS[1], ARGV[1], ARGV[2], 'BYLEX', 'LIMIT', 0, ARGV[3])`)
+var listIndex = newScript(allowOOM, `return redis.call('ZRANGE', KEYS[1], ARGV[1], ARGV[2], 'BYLEX', 'LIMIT', 0, ARGV[3])`)
 
 // listKeys walks the index in order of shard and then ID. It asks for 1, 8 and
 // then all the remaining shards at once: a long list fills its page from the
@@ -48,10 +48,10 @@ func (s *Store) listKeys(ctx context.Context, q storage.GrantQuery) (keys []stor
 		return nil, "", err
 	}
 	for width := 1; shard < grantShards; width *= 8 {
-		calls := make([]call, min(width, grantShards-shard))
+		calls := make([]invocation, min(width, grantShards-shard))
 		for i := range calls {
 			// ";" follows ":", so it ends the range of one index.
-			calls[i] = call{
+			calls[i] = invocation{
 				keys: []string{s.shardPrefix(q.Issuer, shard+i) + "index"},
 				args: []string{"(" + q.Index + ":" + afterID, "(" + q.Index + ";", strconv.Itoa(q.Limit - len(keys))},
 			}

@@ -15,7 +15,7 @@ func (s *Store) SetMark(ctx context.Context, key storage.Key, value int64, expir
 }
 
 // Marks are below 2^53, so Lua compares them exactly. It never prints one.
-var raiseMark = newScript(evenWhenFull, `
+var raiseMark = newScript(allowOOM, `
 if redis.call('HINCRBY', KEYS[1], 'value', 1) < tonumber(ARGV[1]) then
 	redis.call('HSET', KEYS[1], 'value', ARGV[1])
 end
@@ -28,7 +28,7 @@ func (s *Store) RaiseMark(ctx context.Context, key storage.Key, floor int64) err
 
 // GetMarks implements [storage.MarkStore].
 func (s *Store) GetMarks(ctx context.Context, issuer string, ids []string) ([]int64, error) {
-	calls := make([]call, len(ids))
+	calls := make([]invocation, len(ids))
 	for i, id := range ids {
 		calls[i].keys = s.recordKeys("mark", storage.Key{Issuer: issuer, ID: id})
 	}
@@ -41,7 +41,8 @@ func (s *Store) GetMarks(ctx context.Context, issuer string, ids []string) ([]in
 		if len(reply) == 0 {
 			continue
 		}
-		if values[i], err = record(reply).number("value"); err != nil {
+		values[i], err = record(reply).number("value")
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -59,11 +59,11 @@ end
 `
 
 var (
-	createRecord = newScript(unlessFull, luaStore+`
+	createRecord = newScript(denyOOM, luaStore+`
 if redis.call('EXISTS', KEYS[1]) == 1 then return {'conflict'} end
 return store()`)
 
-	getRecord = newScript(evenWhenFull, `return redis.call('HGETALL', KEYS[1])`)
+	getRecord = newScript(allowOOM, `return redis.call('HGETALL', KEYS[1])`)
 )
 
 // A record is a hash as HGETALL returns it: each field, then its value. It is

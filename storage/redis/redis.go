@@ -75,7 +75,7 @@ func New(ctx context.Context, client goredis.UniversalClient, opts Options) (*St
 // formatVersion covers the keys' names, their fields, and grantShards.
 const formatVersion = 1
 
-var claimFormat = newScript(evenWhenFull, `
+var claimFormat = newScript(allowOOM, `
 return {redis.call('SET', KEYS[1], ARGV[1], 'NX', 'GET') or ARGV[1]}`)
 
 func (s *Store) checkFormat(ctx context.Context) error {

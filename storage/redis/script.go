@@ -6,16 +6,17 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
-	foreign "github.com/gooauthmcp/go-oauthmcp/internal/call"
+	"github.com/gooauthmcp/go-oauthmcp/internal/call"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
 // A script's first line tells Redis that it may write, even if it only reads, so
-// that replicas refuse it. A server that is out of memory refuses a script before
-// it begins or not at all. Reading and revoking must go on then.
+// that replicas refuse it. A server that is out of memory (OOM) refuses a script
+// before it begins or not at all. Reads and revocations must work even then, so
+// their scripts allow it.
 const (
-	unlessFull   = "#!lua\n"
-	evenWhenFull = "#!lua flags=allow-oom\n"
+	denyOOM  = "#!lua\n"
+	allowOOM = "#!lua flags=allow-oom\n"
 )
 
 // A script takes strings and returns a list of strings. Lua's numbers are
@@ -28,10 +29,10 @@ func newScript(firstLine, body string) script {
 	return script{source, goredis.NewScript(source).Hash()}
 }
 
-// A call is the keys and arguments for one run of a script.
-type call struct{ keys, args []string }
+// An invocation is the keys and arguments for one run of a script.
+type invocation struct{ keys, args []string }
 
-func (c call) command(ctx context.Context, name, payload string) *goredis.StringSliceCmd {
+func (c invocation) command(ctx context.Context, name, payload string) *goredis.StringSliceCmd {
 	args := make([]any, 0, 3+len(c.keys)+len(c.args))
 	args = append(args, name, payload, len(c.keys))
 	for _, key := range c.keys {
@@ -47,7 +48,7 @@ func (c call) command(ctx context.Context, name, payload string) *goredis.String
 
 // read runs a script that is safe to repeat, so the client may retry it.
 func (s *Store) read(ctx context.Context, sc script, keys []string, args ...string) ([]string, error) {
-	return s.run(ctx, sc, call{keys, args}, func(cmd *goredis.StringSliceCmd) error {
+	return s.run(ctx, sc, invocation{keys, args}, func(cmd *goredis.StringSliceCmd) error {
 		return s.client.Process(ctx, cmd)
 	})
 }
@@ -58,15 +59,17 @@ type sendOnce struct{ *goredis.StringSliceCmd }
 
 func (sendOnce) NoRetry() bool { return true }
 
-var refusals = map[string]error{
+// scriptErrors maps what a script returns when it declines a write.
+var scriptErrors = map[string]error{
 	"missing":    storage.ErrNotFound,
 	"conflict":   storage.ErrConflict,
 	"name taken": storage.ErrNameTaken,
 }
 
-// write runs a script at most once. The script returns nothing, or a refusal.
+// write runs a script at most once. The script returns nothing, or a key of
+// scriptErrors.
 func (s *Store) write(ctx context.Context, sc script, keys []string, args ...string) error {
-	reply, err := s.run(ctx, sc, call{keys, args}, func(cmd *goredis.StringSliceCmd) error {
+	reply, err := s.run(ctx, sc, invocation{keys, args}, func(cmd *goredis.StringSliceCmd) error {
 		return s.client.Process(ctx, sendOnce{cmd})
 	})
 	if err != nil {
@@ -79,13 +82,13 @@ func (s *Store) write(ctx context.Context, sc script, keys []string, args ...str
 	if len(reply) == 0 {
 		return nil
 	}
-	if refusal, ok := refusals[reply[0]]; ok {
-		return refusal
+	if err, ok := scriptErrors[reply[0]]; ok {
+		return err
 	}
 	return fmt.Errorf("redis: unexpected reply %q", reply[0])
 }
 
-func (s *Store) run(ctx context.Context, sc script, c call, send func(*goredis.StringSliceCmd) error) ([]string, error) {
+func (s *Store) run(ctx context.Context, sc script, c invocation, send func(*goredis.StringSliceCmd) error) ([]string, error) {
 	return await(ctx, func() ([]string, error) {
 		cmd := c.command(ctx, "evalsha", sc.hash)
 		err := send(cmd)
@@ -102,7 +105,7 @@ func (s *Store) run(ctx context.Context, sc script, c call, send func(*goredis.S
 
 // readEach is read for many calls, in one round trip to each server. It sends
 // the source, so that no server can miss it: keep such scripts short.
-func (s *Store) readEach(ctx context.Context, sc script, calls []call) ([][]string, error) {
+func (s *Store) readEach(ctx context.Context, sc script, calls []invocation) ([][]string, error) {
 	return await(ctx, func() ([][]string, error) {
 		pipe := s.client.Pipeline()
 		cmds := make([]*goredis.StringSliceCmd, len(calls))
@@ -140,7 +143,7 @@ func await[T any](ctx context.Context, f func() (T, error)) (T, error) {
 		done := make(chan result, 1)
 		go func() {
 			// The client runs the host's hooks, and here nobody else could recover.
-			value, err := foreign.Recovered(f)
+			value, err := call.Recovered(f)
 			done <- result{value, err}
 		}()
 		select {

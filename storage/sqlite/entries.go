@@ -68,7 +68,8 @@ func (s *Store) PutEntry(ctx context.Context, in storage.Collection, e storage.E
 // checkEntry says whether e may be stored.
 func (t transaction) checkEntry(in storage.Collection, e storage.Entry) error {
 	_, version, err := t.findEntry(in, e.ID)
-	if creates := e.Version == 1 && errors.Is(err, sql.ErrNoRows); err != nil && !creates {
+	creates := e.Version == 1 && errors.Is(err, sql.ErrNoRows)
+	if err != nil && !creates {
 		return err
 	}
 	if version != e.Version-1 {

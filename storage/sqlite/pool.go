@@ -46,7 +46,8 @@ func openPool[S query | command](ctx context.Context, path string, size int, sta
 	}
 	p := &pool[S]{db: db, prepared: make(map[S]*sql.Stmt)}
 	for _, s := range statements {
-		if p.prepared[s], err = db.PrepareContext(ctx, string(s)); err != nil {
+		p.prepared[s], err = db.PrepareContext(ctx, string(s))
+		if err != nil {
 			return nil, errors.Join(err, db.Close())
 		}
 	}

@@ -49,7 +49,8 @@ func runChild(ctx context.Context, path string) error {
 			return err
 		}
 		g.Version++
-		if err = s.SwapGrant(ctx, g); errors.Is(err, storage.ErrConflict) {
+		err = s.SwapGrant(ctx, g)
+		if errors.Is(err, storage.ErrConflict) {
 			continue
 		}
 		if err := errors.Join(err, s.RaiseMark(ctx, key(1), 1)); err != nil {
@@ -85,7 +86,8 @@ func startChild(t *testing.T, path string) child {
 
 func (c child) expect(t *testing.T, want string) {
 	t.Helper()
-	if c.out.Scan(); c.out.Text() != want {
+	c.out.Scan()
+	if c.out.Text() != want {
 		t.Fatalf("a process said %q, want %q", c.out.Text(), want)
 	}
 }

@@ -36,10 +36,10 @@ import (
 type Store struct {
 	readers *pool[query]
 	writer  *pool[command]
-	// turn is held for each write. Unlike a mutex it can be waited for with a
+	// writeLock is held for each write. Unlike a mutex it can be waited for with a
 	// context, and unlike the pool it serves in order of arrival.
-	turn      chan struct{}
-	nextSweep time.Time // guarded by turn
+	writeLock chan struct{}
+	nextSweep time.Time // guarded by writeLock
 }
 
 var (
@@ -85,7 +85,7 @@ func open(ctx context.Context, path string) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(err, writer.db.Close())
 	}
-	return &Store{readers: readers, writer: writer, turn: make(chan struct{}, 1)}, nil
+	return &Store{readers: readers, writer: writer, writeLock: make(chan struct{}, 1)}, nil
 }
 
 // Close closes the file. Later calls return an error.

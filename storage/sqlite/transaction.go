@@ -20,8 +20,8 @@ type transaction struct {
 // write commits what change does, unless it returns an error.
 func (s *Store) write(ctx context.Context, change func(transaction) error) error {
 	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
+	case s.writeLock <- struct{}{}:
+		defer func() { <-s.writeLock }()
 	case <-ctx.Done():
 		return wrap(ctx.Err())
 	}
@@ -103,8 +103,8 @@ func scanOne[T string | int64](row scanner) (v T, err error) {
 	return v, err
 }
 
-// wrap puts err in the contract's terms. Only a statement that ran to its end
-// and found no row is a no.
+// wrap translates err for the storage contract. Only a statement that ran to its
+// end and found no row is ErrNotFound: an outage must not look like a revocation.
 func wrap(err error) error {
 	switch {
 	case err == nil:

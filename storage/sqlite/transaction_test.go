@@ -51,7 +51,8 @@ func TestInterruptedCallsNeverSayNoOrHalfWrite(t *testing.T) {
 				_, err := s.GetGrant(ctx, key(-1))
 				answers[n] = s.CreateGrant(ctx, grant(n), []string{key(n).ID})
 				cancel()
-				if err = errors.Join(err, answers[n]); errors.Is(err, storage.ErrNotFound) || errors.Is(err, storage.ErrConflict) {
+				err = errors.Join(err, answers[n])
+				if errors.Is(err, storage.ErrNotFound) || errors.Is(err, storage.ErrConflict) {
 					t.Errorf("an interrupted call returned %v", err)
 				}
 			}

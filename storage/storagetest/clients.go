@@ -23,10 +23,10 @@ func clientRoundTrip(p storeProbe) {
 	odd.Scopes = []string{"b", "", "a", "b"}
 	for _, c := range []storage.Client{p.client(p.key(0), 0), p.client(p.key(1), 1), odd, {Key: p.key(3)}} {
 		p.lacksClient(c.Key)
-		p.yes("AddClient", p.AddClient(p.ctx, c))
+		p.noError("AddClient", p.AddClient(p.ctx, c))
 		p.hasClient(c)
 		c.Key.ID += "-put"
-		p.yes("PutClient", p.PutClient(p.ctx, c))
+		p.noError("PutClient", p.PutClient(p.ctx, c))
 		p.hasClient(c)
 	}
 }
@@ -36,7 +36,7 @@ func clientPut(p storeProbe) {
 	sooner := p.client(key, 1)
 	sooner.ExpiresAt = p.future.Add(-time.Hour)
 	for _, c := range []storage.Client{p.client(key, 0), sooner, {Key: key}, p.client(key, 2)} {
-		p.yes("PutClient", p.PutClient(p.ctx, c))
+		p.noError("PutClient", p.PutClient(p.ctx, c))
 		p.hasClient(c)
 	}
 }
@@ -54,8 +54,8 @@ func clientAdd(p storeProbe) {
 	} {
 		first, second := p.client(p.key(i), 0), p.client(p.key(i), 1)
 		first.ExpiresAt, second.ExpiresAt = tt.stored, tt.added
-		p.yes("AddClient", p.AddClient(p.ctx, first))
-		p.yes("AddClient of a stored client", p.AddClient(p.ctx, second))
+		p.noError("AddClient", p.AddClient(p.ctx, first))
+		p.noError("AddClient of a stored client", p.AddClient(p.ctx, second))
 		first.ExpiresAt = tt.want
 		p.hasClient(first)
 	}
@@ -70,14 +70,14 @@ func clientAddRace(p storeProbe) {
 			}
 			return p.future.Add(time.Duration(i) * time.Minute)
 		}
-		p.yes("a concurrent AddClient", errors.Join(race(func(i int) error {
+		p.noError("a concurrent AddClient", errors.Join(race(func(i int) error {
 			i = (i + round) % racers
 			c := p.client(key, i)
 			c.ExpiresAt = expiry(i)
 			return p.AddClient(p.ctx, c)
 		})...))
 		got, err := p.GetClient(p.ctx, key)
-		p.yes("GetClient", err)
+		p.noError("GetClient", err)
 		want := p.racersClient(key, got.Name)
 		want.ExpiresAt = expiry(racers - 1)
 		same(p.probe, "GetClient", got, want)
@@ -86,10 +86,10 @@ func clientAddRace(p storeProbe) {
 
 func clientPutRace(p storeProbe) {
 	key := p.key(0)
-	p.yes("PutClient", p.PutClient(p.ctx, p.client(key, 0)))
+	p.noError("PutClient", p.PutClient(p.ctx, p.client(key, 0)))
 	for range rounds {
 		seen := make([]storage.Client, racers)
-		p.yes("a concurrent PutClient or GetClient", errors.Join(race(func(i int) (err error) {
+		p.noError("a concurrent PutClient or GetClient", errors.Join(race(func(i int) (err error) {
 			if i%2 == 0 {
 				err = p.PutClient(p.ctx, p.client(key, i))
 			}
@@ -119,14 +119,14 @@ func (p storeProbe) racersClient(key storage.Key, name string) storage.Client {
 func clientDelete(p storeProbe) {
 	gone, kept := p.client(p.key(0), 0), p.client(p.key(1), 1)
 	gone.ExpiresAt = time.Time{}
-	p.yes("PutClient", p.PutClient(p.ctx, gone))
-	p.yes("PutClient", p.PutClient(p.ctx, kept))
-	p.yes("DeleteClient", p.DeleteClient(p.ctx, gone.Key))
+	p.noError("PutClient", p.PutClient(p.ctx, gone))
+	p.noError("PutClient", p.PutClient(p.ctx, kept))
+	p.noError("DeleteClient", p.DeleteClient(p.ctx, gone.Key))
 	p.lacksClient(gone.Key)
-	p.yes("DeleteClient of a missing client", p.DeleteClient(p.ctx, gone.Key))
+	p.noError("DeleteClient of a missing client", p.DeleteClient(p.ctx, gone.Key))
 	p.hasClient(kept)
 
 	again := p.client(gone.Key, 3)
-	p.yes("AddClient of a deleted client", p.AddClient(p.ctx, again))
+	p.noError("AddClient of a deleted client", p.AddClient(p.ctx, again))
 	p.hasClient(again)
 }

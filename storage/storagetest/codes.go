@@ -17,14 +17,14 @@ func codeCreate(p storeProbe) {
 	c, other := p.code(p.key(0), 0), p.code(p.key(0), 1)
 	other.ExpiresAt = p.future.Add(time.Hour)
 	p.lacksCode(c.Key)
-	p.yes("CreateCode", p.CreateCode(p.ctx, c))
+	p.noError("CreateCode", p.CreateCode(p.ctx, c))
 	p.hasCode(c)
-	p.answer("CreateCode with a taken key", p.CreateCode(p.ctx, other), storage.ErrConflict)
+	p.errorIs("CreateCode with a taken key", p.CreateCode(p.ctx, other), storage.ErrConflict)
 	p.hasCode(c)
 
 	c.Receipt = hexID(1)
-	p.yes("ConsumeCode", p.ConsumeCode(p.ctx, c.Key, c.Receipt))
-	p.answer("CreateCode with a consumed code's key", p.CreateCode(p.ctx, other), storage.ErrConflict)
+	p.noError("ConsumeCode", p.ConsumeCode(p.ctx, c.Key, c.Receipt))
+	p.errorIs("CreateCode with a consumed code's key", p.CreateCode(p.ctx, other), storage.ErrConflict)
 	p.hasCode(c)
 }
 
@@ -39,16 +39,16 @@ func codeCreateRace(p storeProbe) {
 func codeConsume(p storeProbe) {
 	for i, receipt := range lookalikeHex {
 		c := p.code(p.key(i), i)
-		p.answer("ConsumeCode of a missing code", p.ConsumeCode(p.ctx, c.Key, receipt), storage.ErrNotFound)
+		p.errorIs("ConsumeCode of a missing code", p.ConsumeCode(p.ctx, c.Key, receipt), storage.ErrNotFound)
 		p.lacksCode(c.Key)
-		p.yes("CreateCode", p.CreateCode(p.ctx, c))
+		p.noError("CreateCode", p.CreateCode(p.ctx, c))
 		p.hasCode(c)
 
 		c.Receipt = receipt
-		p.yes("ConsumeCode", p.ConsumeCode(p.ctx, c.Key, receipt))
+		p.noError("ConsumeCode", p.ConsumeCode(p.ctx, c.Key, receipt))
 		p.hasCode(c)
-		p.answer("a second ConsumeCode", p.ConsumeCode(p.ctx, c.Key, hexID(1)), storage.ErrConflict)
-		p.answer("a second ConsumeCode with the same receipt", p.ConsumeCode(p.ctx, c.Key, receipt), storage.ErrConflict)
+		p.errorIs("a second ConsumeCode", p.ConsumeCode(p.ctx, c.Key, hexID(1)), storage.ErrConflict)
+		p.errorIs("a second ConsumeCode with the same receipt", p.ConsumeCode(p.ctx, c.Key, receipt), storage.ErrConflict)
 		p.hasCode(c)
 	}
 }
@@ -56,7 +56,7 @@ func codeConsume(p storeProbe) {
 func codeConsumeRace(p storeProbe) {
 	for round := range rounds {
 		c := p.code(p.key(round), round)
-		p.yes("CreateCode", p.CreateCode(p.ctx, c))
+		p.noError("CreateCode", p.CreateCode(p.ctx, c))
 		errs := race(func(i int) error { return p.ConsumeCode(p.ctx, c.Key, hexID(i)) })
 		c.Receipt = hexID(p.winner("ConsumeCode", errs, storage.ErrConflict))
 		p.hasCode(c)

@@ -54,7 +54,7 @@ func document(n int) []byte {
 func (p directoryProbe) put(in storage.Collection, entries ...storage.Entry) {
 	p.Helper()
 	for _, e := range entries {
-		p.yes("PutEntry", p.PutEntry(p.ctx, in, e, noChange))
+		p.noError("PutEntry", p.PutEntry(p.ctx, in, e, noChange))
 	}
 }
 
@@ -70,21 +70,21 @@ func (p directoryProbe) createUsers(count int) []string {
 func (p directoryProbe) hasEntry(in storage.Collection, want storage.Entry) {
 	p.Helper()
 	got, err := p.GetEntry(p.ctx, in, want.ID)
-	p.yes(fmt.Sprintf("GetEntry(%q, %q)", in, want.ID), err)
+	p.noError(fmt.Sprintf("GetEntry(%q, %q)", in, want.ID), err)
 	same(p.probe, "GetEntry", canonical(got), canonical(want))
 }
 
 func (p directoryProbe) lacksEntry(in storage.Collection, id string) {
 	p.Helper()
 	_, err := p.GetEntry(p.ctx, in, id)
-	p.answer(fmt.Sprintf("GetEntry(%q, %q)", in, id), err, storage.ErrNotFound)
+	p.errorIs(fmt.Sprintf("GetEntry(%q, %q)", in, id), err, storage.ErrNotFound)
 }
 
 func (p directoryProbe) hasPage(in storage.Collection, q storage.EntryQuery, total int, want []storage.Entry) {
 	p.Helper()
 	got, err := p.ListEntries(p.ctx, in, q)
 	call := fmt.Sprintf("ListEntries(%q, %+v)", in, q)
-	p.yes(call, err)
+	p.noError(call, err)
 	got.Entries = canonical(got.Entries...)
 	same(p.probe, call, got, storage.EntryPage{Entries: canonical(want...), Total: total})
 }
@@ -98,14 +98,14 @@ func (p directoryProbe) finds(in storage.Collection, index string, want ...stora
 func (p directoryProbe) hasMembers(group string, want ...string) {
 	p.Helper()
 	got, err := p.ListMembers(p.ctx, p.groups, group)
-	p.yes("ListMembers", err)
+	p.noError("ListMembers", err)
 	same(p.probe, "ListMembers", sorted(got), sorted(want))
 }
 
 func (p directoryProbe) hasGroups(user string, want ...storage.Entry) {
 	p.Helper()
 	got, err := p.ListGroupsOf(p.ctx, p.users, user)
-	p.yes("ListGroupsOf", err)
+	p.noError("ListGroupsOf", err)
 	same(p.probe, "ListGroupsOf", canonical(inIDOrder(got)...), canonical(inIDOrder(want)...))
 }
 

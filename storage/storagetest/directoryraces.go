@@ -50,9 +50,9 @@ func memberRace(p directoryProbe) {
 	users := p.createUsers(2 * racers)
 	leaving, joining := users[:racers], users[racers:]
 	group := entry(0)
-	p.yes("PutEntry", p.PutEntry(p.ctx, p.groups, group, adding(leaving...)))
+	p.noError("PutEntry", p.PutEntry(p.ctx, p.groups, group, adding(leaving...)))
 	for range rounds / 2 {
-		p.yes("a concurrent ChangeMembers", errors.Join(race(func(i int) error {
+		p.noError("a concurrent ChangeMembers", errors.Join(race(func(i int) error {
 			// Each user is added by two racers, in opposite orders.
 			change := storage.MemberChange{Remove: []string{leaving[i]}, Add: []string{joining[i], joining[i^1]}}
 			return p.ChangeMembers(p.ctx, p.groups, group.ID, change)
@@ -64,10 +64,10 @@ func memberRace(p directoryProbe) {
 
 func memberReplaceRace(p directoryProbe) {
 	users, group := p.createUsers(racers), entry(0)
-	p.yes("PutEntry", p.PutEntry(p.ctx, p.groups, group, adding(users[0])))
+	p.noError("PutEntry", p.PutEntry(p.ctx, p.groups, group, adding(users[0])))
 	for range rounds / 2 {
 		seen := make([][]string, racers)
-		p.yes("a concurrent ChangeMembers or ListMembers", errors.Join(race(func(i int) (err error) {
+		p.noError("a concurrent ChangeMembers or ListMembers", errors.Join(race(func(i int) (err error) {
 			if i%2 == 0 {
 				err = p.ChangeMembers(p.ctx, p.groups, group.ID, storage.MemberChange{Clear: true, Add: []string{users[i]}})
 			}
@@ -89,7 +89,7 @@ func memberDeleteRace(p directoryProbe) {
 		e, in := entry(round), p.collections()[round%2]
 		p.put(p.users, e)
 		p.put(p.groups, e)
-		p.yes("a concurrent ChangeMembers or DeleteEntry", errors.Join(race(func(i int) error {
+		p.noError("a concurrent ChangeMembers or DeleteEntry", errors.Join(race(func(i int) error {
 			if i == racers/2 {
 				return p.DeleteEntry(p.ctx, in, e.ID)
 			}

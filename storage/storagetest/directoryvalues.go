@@ -34,22 +34,22 @@ func directoryApart(p directoryProbe) {
 	}
 	for i, t := range tenants {
 		t.lacksEntry(t.groups, id)
-		t.yes("PutEntry", t.PutEntry(t.ctx, t.groups, sample(2*i), adding(id)))
+		t.noError("PutEntry", t.PutEntry(t.ctx, t.groups, sample(2*i), adding(id)))
 		t.lacksEntry(t.users, id)
 		t.put(t.users, sample(2*i+1))
 		t.hasMembers(id)
-		t.yes("ChangeMembers", t.ChangeMembers(t.ctx, t.groups, id, adding(id)))
+		t.noError("ChangeMembers", t.ChangeMembers(t.ctx, t.groups, id, adding(id)))
 	}
 	for i, t := range tenants {
 		group, user := sample(2*i), sample(2*i+1)
 		t.hasMembers(id, id)
 		t.hasGroups(id, group)
-		t.yes("ChangeMembers", t.ChangeMembers(t.ctx, t.groups, id, storage.MemberChange{Clear: i%2 == 0, Remove: []string{id}}))
+		t.noError("ChangeMembers", t.ChangeMembers(t.ctx, t.groups, id, storage.MemberChange{Clear: i%2 == 0, Remove: []string{id}}))
 		t.finds(t.groups, "", group)
 		t.put(t.groups, revision(group, -1))
-		t.yes("DeleteEntry", t.DeleteEntry(t.ctx, t.groups, id))
+		t.noError("DeleteEntry", t.DeleteEntry(t.ctx, t.groups, id))
 		t.finds(t.users, index, user)
-		t.yes("DeleteEntry", t.DeleteEntry(t.ctx, t.users, id))
+		t.noError("DeleteEntry", t.DeleteEntry(t.ctx, t.users, id))
 	}
 }
 
@@ -66,10 +66,10 @@ func directoryLargest(p directoryProbe) {
 
 	// A change may name more IDs than an engine takes arguments.
 	many := hexList(10_000, longestHex)
-	p.yes("PutEntry", p.PutEntry(p.ctx, p.groups, e, adding(many...)))
+	p.noError("PutEntry", p.PutEntry(p.ctx, p.groups, e, adding(many...)))
 	p.hasMembers(e.ID, e.ID)
 	p.hasGroups(e.ID, e)
-	p.yes("ChangeMembers", p.ChangeMembers(p.ctx, p.groups, e.ID, storage.MemberChange{Remove: many}))
+	p.noError("ChangeMembers", p.ChangeMembers(p.ctx, p.groups, e.ID, storage.MemberChange{Remove: many}))
 	p.hasMembers(e.ID)
 }
 
@@ -83,7 +83,7 @@ func directorySlices(p directoryProbe) {
 	}
 	user := p.createUsers(1)[0]
 	given, change := sample(), adding(user)
-	p.yes("PutEntry", p.PutEntry(p.ctx, p.groups, given, change))
+	p.noError("PutEntry", p.PutEntry(p.ctx, p.groups, given, change))
 	spoil(given)
 	clear(change.Add)
 	p.hasGroups(user, sample())
@@ -92,7 +92,7 @@ func directorySlices(p directoryProbe) {
 	page, listErr := p.ListEntries(p.ctx, p.groups, storage.EntryQuery{Limit: 1})
 	groups, groupsErr := p.ListGroupsOf(p.ctx, p.users, user)
 	members, membersErr := p.ListMembers(p.ctx, p.groups, given.ID)
-	p.yes("a read", errors.Join(getErr, listErr, groupsErr, membersErr))
+	p.noError("a read", errors.Join(getErr, listErr, groupsErr, membersErr))
 	spoil(got)
 	spoil(page.Entries...)
 	spoil(groups...)
@@ -106,19 +106,19 @@ func directoryOutage(p directoryProbe) {
 	stored, missing := entry(0), entry(1)
 	p.put(p.users, stored)
 	p.put(p.groups, stored)
-	for _, ctx := range p.ended() {
+	for _, ctx := range p.doneContexts() {
 		for _, e := range []storage.Entry{stored, missing} {
 			_, err := p.GetEntry(ctx, p.users, e.ID)
-			p.dontKnow("GetEntry", err)
+			p.outageError("GetEntry", err)
 			_, err = p.ListEntries(ctx, p.users, storage.EntryQuery{Limit: 1})
-			p.dontKnow("ListEntries", err)
+			p.outageError("ListEntries", err)
 			_, err = p.ListMembers(ctx, p.groups, e.ID)
-			p.dontKnow("ListMembers", err)
+			p.outageError("ListMembers", err)
 			_, err = p.ListGroupsOf(ctx, p.users, e.ID)
-			p.dontKnow("ListGroupsOf", err)
-			p.dontKnow("ChangeMembers", p.ChangeMembers(ctx, p.groups, e.ID, adding(e.ID)))
-			p.dontKnow("PutEntry", p.PutEntry(ctx, p.users, e, noChange))
-			p.dontKnow("DeleteEntry", p.DeleteEntry(ctx, p.users, e.ID))
+			p.outageError("ListGroupsOf", err)
+			p.outageError("ChangeMembers", p.ChangeMembers(ctx, p.groups, e.ID, adding(e.ID)))
+			p.outageError("PutEntry", p.PutEntry(ctx, p.users, e, noChange))
+			p.outageError("DeleteEntry", p.DeleteEntry(ctx, p.users, e.ID))
 		}
 	}
 	// The failed calls must have left no lock held and no connection broken.

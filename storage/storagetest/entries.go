@@ -17,7 +17,7 @@ var entryRules = []rule[directoryProbe]{
 func entryVersions(p directoryProbe) {
 	for _, in := range p.collections() {
 		e := entry(0)
-		p.answer("PutEntry of a missing entry's version 2", p.PutEntry(p.ctx, in, revision(e, 1), noChange), storage.ErrNotFound)
+		p.errorIs("PutEntry of a missing entry's version 2", p.PutEntry(p.ctx, in, revision(e, 1), noChange), storage.ErrNotFound)
 		p.lacksEntry(in, e.ID)
 		for i := range 3 {
 			p.put(in, e)
@@ -25,7 +25,7 @@ func entryVersions(p directoryProbe) {
 				for _, name := range []string{e.Name, longestHex(9)} {
 					wrong := storage.Entry{ID: e.ID, Version: version, Name: name, Indexes: []string{hexID(9)}, Data: document(9)}
 					call := fmt.Sprintf("PutEntry from version %d to %d", e.Version, version)
-					p.answer(call, p.PutEntry(p.ctx, in, wrong, noChange), storage.ErrConflict)
+					p.errorIs(call, p.PutEntry(p.ctx, in, wrong, noChange), storage.ErrConflict)
 				}
 			}
 			p.hasEntry(in, e)
@@ -44,15 +44,15 @@ func entryNames(p directoryProbe) {
 		}
 		a, b := entry(0), entry(1, hexID(1))
 		p.put(in, a, b)
-		p.answer("PutEntry of a new entry with a taken name", p.PutEntry(p.ctx, in, named(entry(2), a.Name), noChange), storage.ErrNameTaken)
+		p.errorIs("PutEntry of a new entry with a taken name", p.PutEntry(p.ctx, in, named(entry(2), a.Name), noChange), storage.ErrNameTaken)
 		p.lacksEntry(in, hexID(2))
-		p.answer("PutEntry that renames to a taken name", p.PutEntry(p.ctx, in, named(revision(entry(1), 5), a.Name), noChange), storage.ErrNameTaken)
+		p.errorIs("PutEntry that renames to a taken name", p.PutEntry(p.ctx, in, named(revision(entry(1), 5), a.Name), noChange), storage.ErrNameTaken)
 		p.finds(in, "", a, b)
 		p.finds(in, hexID(1), b)
 
 		p.put(in, named(revision(a, 6), longestHex(6)), named(entry(2), a.Name))
-		p.answer("PutEntry with a renamed entry's name", p.PutEntry(p.ctx, in, entry(6), noChange), storage.ErrNameTaken)
-		p.yes("DeleteEntry", p.DeleteEntry(p.ctx, in, b.ID))
+		p.errorIs("PutEntry with a renamed entry's name", p.PutEntry(p.ctx, in, entry(6), noChange), storage.ErrNameTaken)
+		p.noError("DeleteEntry", p.DeleteEntry(p.ctx, in, b.ID))
 		p.put(in, named(entry(3), b.Name))
 		for i, name := range lookalikeHex {
 			p.put(in, named(entry(10+i), name))
@@ -111,9 +111,9 @@ func entryDelete(p directoryProbe) {
 	for _, in := range p.collections() {
 		gone, kept := entry(0, hexID(0)), entry(1, hexID(0))
 		p.put(in, gone, revision(gone, 2), kept)
-		p.yes("DeleteEntry", p.DeleteEntry(p.ctx, in, gone.ID))
+		p.noError("DeleteEntry", p.DeleteEntry(p.ctx, in, gone.ID))
 		p.lacksEntry(in, gone.ID)
-		p.yes("DeleteEntry of a missing entry", p.DeleteEntry(p.ctx, in, gone.ID))
+		p.noError("DeleteEntry of a missing entry", p.DeleteEntry(p.ctx, in, gone.ID))
 		p.finds(in, "", kept)
 		p.put(in, entry(0))
 		p.finds(in, hexID(0), kept)

@@ -259,7 +259,8 @@ func (s *flawedStore) ListGrants(ctx context.Context, q storage.GrantQuery) (sto
 			slices.SortStableFunc(page.Grants, func(a, b storage.Grant) int { return a.ExpiresAt.Compare(b.ExpiresAt) })
 		}
 		offset, _ := strconv.Atoi(q.Cursor)
-		if page.Grants = page.Grants[min(offset, len(page.Grants)):]; len(page.Grants) > q.Limit {
+		page.Grants = page.Grants[min(offset, len(page.Grants)):]
+		if len(page.Grants) > q.Limit {
 			page.Grants, page.Next = page.Grants[:q.Limit], strconv.Itoa(offset+q.Limit)
 		}
 		return page, err

@@ -22,9 +22,9 @@ func grantCreate(p storeProbe) {
 	g, other := p.grant(p.key(0), 0), p.grant(p.key(0), 1)
 	other.ExpiresAt = p.future.Add(time.Hour)
 	p.lacksGrant(g.Key)
-	p.yes("CreateGrant with no index", p.CreateGrant(p.ctx, g, nil))
+	p.noError("CreateGrant with no index", p.CreateGrant(p.ctx, g, nil))
 	p.hasGrant(g)
-	p.answer("CreateGrant with a taken key", p.CreateGrant(p.ctx, other, []string{hexID(1)}), storage.ErrConflict)
+	p.errorIs("CreateGrant with a taken key", p.CreateGrant(p.ctx, other, []string{hexID(1)}), storage.ErrConflict)
 	p.hasGrant(g)
 	p.hasList(p.issuer, hexID(1))
 }
@@ -47,13 +47,13 @@ func grantSwap(p storeProbe) {
 	for i := range 12 {
 		g = successor(g, i+1)
 		g.ExpiresAt = p.future.Add(time.Duration(1-i%3) * time.Hour)
-		p.yes("SwapGrant", p.SwapGrant(p.ctx, g))
+		p.noError("SwapGrant", p.SwapGrant(p.ctx, g))
 		p.hasGrant(g)
 		for _, version := range []int64{1, g.Version - 1, g.Version, g.Version + 2} {
 			wrong := p.grant(g.Key, -1)
 			wrong.Version = version
 			call := fmt.Sprintf("SwapGrant from version %d to %d", g.Version, version)
-			p.answer(call, p.SwapGrant(p.ctx, wrong), storage.ErrConflict)
+			p.errorIs(call, p.SwapGrant(p.ctx, wrong), storage.ErrConflict)
 		}
 		p.hasGrant(g)
 	}
@@ -62,12 +62,12 @@ func grantSwap(p storeProbe) {
 func grantSwapMissing(p storeProbe) {
 	g := p.grant(p.key(0), 0)
 	for _, missing := range []storage.Grant{g, successor(g, 1)} {
-		p.answer("SwapGrant of a missing grant", p.SwapGrant(p.ctx, missing), storage.ErrNotFound)
+		p.errorIs("SwapGrant of a missing grant", p.SwapGrant(p.ctx, missing), storage.ErrNotFound)
 		p.lacksGrant(g.Key)
 	}
-	p.yes("CreateGrant", p.CreateGrant(p.ctx, g, nil))
-	p.yes("DeleteGrant", p.DeleteGrant(p.ctx, g.Key))
-	p.answer("SwapGrant of a deleted grant", p.SwapGrant(p.ctx, successor(g, 1)), storage.ErrNotFound)
+	p.noError("CreateGrant", p.CreateGrant(p.ctx, g, nil))
+	p.noError("DeleteGrant", p.DeleteGrant(p.ctx, g.Key))
+	p.errorIs("SwapGrant of a deleted grant", p.SwapGrant(p.ctx, successor(g, 1)), storage.ErrNotFound)
 	p.lacksGrant(g.Key)
 }
 
@@ -79,7 +79,8 @@ func grantSwapRace(p storeProbe) {
 		errs := race(func(i int) error {
 			swapErr := p.SwapGrant(p.ctx, successor(g, i))
 			var err error
-			if seen[i], err = p.GetGrant(p.ctx, g.Key); err != nil {
+			seen[i], err = p.GetGrant(p.ctx, g.Key)
+			if err != nil {
 				return fmt.Errorf("the GetGrant after it: %w", err)
 			}
 			return swapErr
@@ -94,10 +95,10 @@ func grantSwapRace(p storeProbe) {
 func grantDelete(p storeProbe) {
 	grants := p.createGrants(2, hexID(0))
 	gone, kept := grants[0], grants[1]
-	p.yes("SwapGrant", p.SwapGrant(p.ctx, successor(gone, 2)))
-	p.yes("DeleteGrant", p.DeleteGrant(p.ctx, gone.Key))
+	p.noError("SwapGrant", p.SwapGrant(p.ctx, successor(gone, 2)))
+	p.noError("DeleteGrant", p.DeleteGrant(p.ctx, gone.Key))
 	p.lacksGrant(gone.Key)
-	p.yes("DeleteGrant of a missing grant", p.DeleteGrant(p.ctx, gone.Key))
+	p.noError("DeleteGrant of a missing grant", p.DeleteGrant(p.ctx, gone.Key))
 	p.hasGrant(kept)
 	p.hasList(p.issuer, hexID(0), kept)
 }
@@ -114,7 +115,7 @@ func grantDeleteRace(p storeProbe) {
 			}
 			return err
 		})
-		p.yes("a concurrent SwapGrant or DeleteGrant", errors.Join(errs...))
+		p.noError("a concurrent SwapGrant or DeleteGrant", errors.Join(errs...))
 		p.lacksGrant(g.Key)
 	}
 	p.hasList(p.issuer, hexID(0))

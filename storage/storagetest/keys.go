@@ -64,17 +64,17 @@ func keyLongest(p storeProbe) {
 
 func keyTypes(p storeProbe) {
 	key := p.key(0)
-	p.yes("PutClient", p.PutClient(p.ctx, p.client(key, 0)))
+	p.noError("PutClient", p.PutClient(p.ctx, p.client(key, 0)))
 	p.lacksCode(key)
-	p.yes("CreateCode", p.CreateCode(p.ctx, p.code(key, 1)))
+	p.noError("CreateCode", p.CreateCode(p.ctx, p.code(key, 1)))
 	p.lacksGrant(key)
-	p.yes("CreateGrant", p.CreateGrant(p.ctx, p.grant(key, 2), []string{key.ID}))
+	p.noError("CreateGrant", p.CreateGrant(p.ctx, p.grant(key, 2), []string{key.ID}))
 	p.hasMark(key, 0)
-	p.yes("RaiseMark", p.RaiseMark(p.ctx, key, 3))
+	p.noError("RaiseMark", p.RaiseMark(p.ctx, key, 3))
 	p.hasClient(p.client(key, 0))
-	p.yes("DeleteClient", p.DeleteClient(p.ctx, key))
+	p.noError("DeleteClient", p.DeleteClient(p.ctx, key))
 	p.hasList(p.issuer, key.ID, p.grant(key, 2))
-	p.yes("DeleteGrant", p.DeleteGrant(p.ctx, key))
+	p.noError("DeleteGrant", p.DeleteGrant(p.ctx, key))
 	p.hasCode(p.code(key, 1))
 	p.hasMark(key, 3)
 }
@@ -84,12 +84,12 @@ func keyTypes(p storeProbe) {
 func (p storeProbe) keepsClientsApart(keys []storage.Key) {
 	for i, key := range keys {
 		p.lacksClient(key)
-		p.yes("AddClient", p.AddClient(p.ctx, p.client(key, i)))
+		p.noError("AddClient", p.AddClient(p.ctx, p.client(key, i)))
 	}
 	for i, key := range keys {
 		p.hasClient(p.client(key, i))
-		p.yes("PutClient", p.PutClient(p.ctx, p.client(key, i+len(keys))))
-		p.yes("DeleteClient", p.DeleteClient(p.ctx, key))
+		p.noError("PutClient", p.PutClient(p.ctx, p.client(key, i+len(keys))))
+		p.noError("DeleteClient", p.DeleteClient(p.ctx, key))
 	}
 }
 
@@ -97,22 +97,22 @@ func (p storeProbe) keepsClientsApart(keys []storage.Key) {
 func (p storeProbe) keepsHexKeysApart(keys []storage.Key) {
 	for i, key := range keys {
 		p.lacksCode(key)
-		p.yes("CreateCode", p.CreateCode(p.ctx, p.code(key, i)))
+		p.noError("CreateCode", p.CreateCode(p.ctx, p.code(key, i)))
 		p.lacksGrant(key)
-		p.yes("CreateGrant", p.CreateGrant(p.ctx, p.grant(key, i), []string{key.ID}))
+		p.noError("CreateGrant", p.CreateGrant(p.ctx, p.grant(key, i), []string{key.ID}))
 		p.hasMark(key, 0)
-		p.yes("RaiseMark", p.RaiseMark(p.ctx, key, int64(i+1)))
-		p.yes("SetMark", p.SetMark(p.ctx, setMarkKey(key), int64(i+1), p.future))
+		p.noError("RaiseMark", p.RaiseMark(p.ctx, key, int64(i+1)))
+		p.noError("SetMark", p.SetMark(p.ctx, setMarkKey(key), int64(i+1), p.future))
 	}
 	for i, key := range keys {
 		p.hasCode(p.code(key, i))
-		p.yes("ConsumeCode", p.ConsumeCode(p.ctx, key, hexID(i)))
+		p.noError("ConsumeCode", p.ConsumeCode(p.ctx, key, hexID(i)))
 		p.hasGrant(p.grant(key, i))
 		p.hasList(key.Issuer, key.ID, p.grant(key, i))
-		p.yes("SwapGrant", p.SwapGrant(p.ctx, successor(p.grant(key, i), -1)))
-		p.yes("DeleteGrant", p.DeleteGrant(p.ctx, key))
+		p.noError("SwapGrant", p.SwapGrant(p.ctx, successor(p.grant(key, i), -1)))
+		p.noError("DeleteGrant", p.DeleteGrant(p.ctx, key))
 		p.hasMark(key, int64(i+1))
-		p.yes("RaiseMark", p.RaiseMark(p.ctx, key, 1))
+		p.noError("RaiseMark", p.RaiseMark(p.ctx, key, 1))
 		p.hasMark(setMarkKey(key), int64(i+1))
 	}
 }

@@ -23,19 +23,19 @@ func listIndexes(p storeProbe) {
 	for i, index := range lookalikeHex {
 		p.hasList(p.issuer, index)
 		grants[i] = p.grant(p.key(i), i)
-		p.yes("CreateGrant", p.CreateGrant(p.ctx, grants[i], []string{index, shared}))
+		p.noError("CreateGrant", p.CreateGrant(p.ctx, grants[i], []string{index, shared}))
 	}
 	grants[0] = successor(grants[0], -1)
 	grants[0].ExpiresAt = p.future.Add(time.Hour)
-	p.yes("SwapGrant", p.SwapGrant(p.ctx, grants[0]))
+	p.noError("SwapGrant", p.SwapGrant(p.ctx, grants[0]))
 	for i, index := range lookalikeHex {
 		p.hasList(p.issuer, index, grants[i])
 	}
 	p.hasList(p.issuer, shared, grants...)
 
-	p.yes("DeleteGrant", p.DeleteGrant(p.ctx, grants[0].Key))
+	p.noError("DeleteGrant", p.DeleteGrant(p.ctx, grants[0].Key))
 	again := p.grant(grants[0].Key, -2)
-	p.yes("CreateGrant with a deleted grant's key", p.CreateGrant(p.ctx, again, []string{hexID(1)}))
+	p.noError("CreateGrant with a deleted grant's key", p.CreateGrant(p.ctx, again, []string{hexID(1)}))
 	p.hasList(p.issuer, hexID(1), again)
 	p.hasList(p.issuer, lookalikeHex[0])
 	p.hasList(p.issuer, shared, grants[1:]...)
@@ -55,7 +55,7 @@ func listWhileDeleting(p storeProbe) {
 	grants := p.createGrants(30, hexID(0))
 	got := p.list(storage.GrantQuery{Issuer: p.issuer, Index: hexID(0), Limit: 4}, func(page []storage.Grant) {
 		for _, g := range page {
-			p.yes("DeleteGrant", p.DeleteGrant(p.ctx, g.Key))
+			p.noError("DeleteGrant", p.DeleteGrant(p.ctx, g.Key))
 		}
 	})
 	p.sameGrants(got, grants)
@@ -67,7 +67,8 @@ func listWhileChanging(p storeProbe) {
 	grants := p.createGrants(count, hexID(0))
 	changed := 0
 	got := p.list(storage.GrantQuery{Issuer: p.issuer, Index: hexID(0), Limit: 3}, func([]storage.Grant) {
-		if changed++; changed > changes {
+		changed++
+		if changed > changes {
 			return
 		}
 		// Reorder the grants by expiry and by time of last write.
@@ -75,9 +76,9 @@ func listWhileChanging(p storeProbe) {
 			i = (i*7 + changed) % count
 			grants[i] = successor(grants[i], i)
 			grants[i].ExpiresAt = p.future.Add(time.Duration(i*changed*3%count-count/2) * time.Minute)
-			p.yes("SwapGrant", p.SwapGrant(p.ctx, grants[i]))
+			p.noError("SwapGrant", p.SwapGrant(p.ctx, grants[i]))
 		}
-		p.yes("CreateGrant", p.CreateGrant(p.ctx, p.grant(p.key(count+changed), 0), []string{hexID(0)}))
+		p.noError("CreateGrant", p.CreateGrant(p.ctx, p.grant(p.key(count+changed), 0), []string{hexID(0)}))
 	})
 	times := make(map[storage.Key]int)
 	for _, g := range got {
@@ -94,7 +95,7 @@ func listCreateRace(p storeProbe) {
 	var want []storage.Grant
 	for round := range rounds / 2 {
 		grants := make([]storage.Grant, racers)
-		p.yes("a concurrent CreateGrant", errors.Join(race(func(i int) error {
+		p.noError("a concurrent CreateGrant", errors.Join(race(func(i int) error {
 			grants[i] = p.grant(p.key(round*racers+i), i)
 			// Opposite orders deadlock a store that locks indexes as they come.
 			indexes := []string{hexID(0), hexID(1)}

@@ -20,13 +20,13 @@ var markRules = []rule[storeProbe]{
 func markSet(p storeProbe) {
 	key := p.key(0)
 	p.hasMark(key, 0)
-	p.yes("SetMark", p.SetMark(p.ctx, key, 7, p.future))
+	p.noError("SetMark", p.SetMark(p.ctx, key, 7, p.future))
 	for _, value := range []int64{6, 7, 8} {
-		p.answer("SetMark with a taken key", p.SetMark(p.ctx, key, value, p.future.Add(time.Hour)), storage.ErrConflict)
+		p.errorIs("SetMark with a taken key", p.SetMark(p.ctx, key, value, p.future.Add(time.Hour)), storage.ErrConflict)
 		p.hasMark(key, 7)
 	}
-	p.yes("SetMark with no expiry", p.SetMark(p.ctx, p.key(1), 9, time.Time{}))
-	p.answer("SetMark with a taken key", p.SetMark(p.ctx, p.key(1), 1, p.future), storage.ErrConflict)
+	p.noError("SetMark with no expiry", p.SetMark(p.ctx, p.key(1), 9, time.Time{}))
+	p.errorIs("SetMark with a taken key", p.SetMark(p.ctx, p.key(1), 1, p.future), storage.ErrConflict)
 	p.hasMark(p.key(1), 9)
 }
 
@@ -40,10 +40,10 @@ func markSetRace(p storeProbe) {
 
 func markRaise(p storeProbe) {
 	for _, step := range []struct{ floor, want int64 }{{0, 1}, {0, 2}, {9, 9}, {9, 10}, {2, 11}, {100, 100}, {101, 101}} {
-		p.yes("RaiseMark", p.RaiseMark(p.ctx, p.key(0), step.floor))
+		p.noError("RaiseMark", p.RaiseMark(p.ctx, p.key(0), step.floor))
 		p.hasMark(p.key(0), step.want)
 	}
-	p.yes("RaiseMark", p.RaiseMark(p.ctx, p.key(1), 50))
+	p.noError("RaiseMark", p.RaiseMark(p.ctx, p.key(1), 50))
 	p.hasMark(p.key(1), 50)
 }
 
@@ -52,7 +52,7 @@ func markRaiseRace(p storeProbe) {
 	for round := range rounds {
 		// Each key is raced for twice: when missing, and when stored.
 		key := p.key(round / 2)
-		p.yes("a concurrent RaiseMark", errors.Join(race(func(int) error { return p.RaiseMark(p.ctx, key, floor) })...))
+		p.noError("a concurrent RaiseMark", errors.Join(race(func(int) error { return p.RaiseMark(p.ctx, key, floor) })...))
 		p.hasMark(key, int64(floor-1+racers*(round%2+1)))
 	}
 }
@@ -64,16 +64,16 @@ func markGet(p storeProbe) {
 		switch i % 3 {
 		case 1:
 			values[i] = int64(i)
-			p.yes("SetMark", p.SetMark(p.ctx, p.key(i), values[i], p.future))
+			p.noError("SetMark", p.SetMark(p.ctx, p.key(i), values[i], p.future))
 		case 2:
 			values[i] = int64(i)
-			p.yes("RaiseMark", p.RaiseMark(p.ctx, p.key(i), values[i]))
+			p.noError("RaiseMark", p.RaiseMark(p.ctx, p.key(i), values[i]))
 		}
 	}
 	check := func(ids []string, want []int64) {
 		p.Helper()
 		got, err := p.GetMarks(p.ctx, p.issuer, ids)
-		p.yes("GetMarks", err)
+		p.noError("GetMarks", err)
 		same(p.probe, "GetMarks", got, want)
 	}
 	check(nil, nil)
@@ -87,11 +87,11 @@ func markGet(p storeProbe) {
 func markRange(p storeProbe) {
 	for i, value := range []int64{1, 1 << 31, 1<<32 + 1, 1_700_000_000_123_457, maxMark - 1} {
 		set, raised := p.key(2*i), p.key(2*i+1)
-		p.yes("SetMark", p.SetMark(p.ctx, set, value+1, p.future))
+		p.noError("SetMark", p.SetMark(p.ctx, set, value+1, p.future))
 		p.hasMark(set, value+1)
-		p.yes("RaiseMark", p.RaiseMark(p.ctx, raised, value))
+		p.noError("RaiseMark", p.RaiseMark(p.ctx, raised, value))
 		p.hasMark(raised, value)
-		p.yes("RaiseMark", p.RaiseMark(p.ctx, raised, 1))
+		p.noError("RaiseMark", p.RaiseMark(p.ctx, raised, 1))
 		p.hasMark(raised, value+1)
 	}
 }

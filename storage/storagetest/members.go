@@ -14,7 +14,7 @@ func memberChange(p directoryProbe) {
 	a, b, c := ids[0], ids[1], ids[2]
 	group, other := entry(10, hexID(1), hexID(2)), entry(11)
 	p.put(p.groups, group)
-	p.yes("PutEntry", p.PutEntry(p.ctx, p.groups, other, adding(a, c)))
+	p.noError("PutEntry", p.PutEntry(p.ctx, p.groups, other, adding(a, c)))
 	for _, step := range []struct {
 		change storage.MemberChange
 		want   []string
@@ -29,7 +29,7 @@ func memberChange(p directoryProbe) {
 		{adding(b, c), []string{b, c}},
 		{storage.MemberChange{Clear: true, Add: []string{a, b}}, []string{a, b}},
 	} {
-		p.yes("ChangeMembers", p.ChangeMembers(p.ctx, p.groups, group.ID, step.change))
+		p.noError("ChangeMembers", p.ChangeMembers(p.ctx, p.groups, group.ID, step.change))
 		p.hasMembers(group.ID, step.want...)
 	}
 	p.hasEntry(p.groups, group)
@@ -42,14 +42,14 @@ func memberChange(p directoryProbe) {
 func memberUnknown(p directoryProbe) {
 	user, stranger, group := p.createUsers(1)[0], entry(1), entry(10)
 	for _, change := range []storage.MemberChange{adding(user), noChange} {
-		p.answer("ChangeMembers of a missing group", p.ChangeMembers(p.ctx, p.groups, group.ID, change), storage.ErrNotFound)
+		p.errorIs("ChangeMembers of a missing group", p.ChangeMembers(p.ctx, p.groups, group.ID, change), storage.ErrNotFound)
 	}
 	p.hasMembers(group.ID)
 	p.hasGroups(stranger.ID)
 
-	p.yes("PutEntry", p.PutEntry(p.ctx, p.groups, group, adding(stranger.ID)))
+	p.noError("PutEntry", p.PutEntry(p.ctx, p.groups, group, adding(stranger.ID)))
 	p.hasMembers(group.ID)
-	p.yes("ChangeMembers", p.ChangeMembers(p.ctx, p.groups, group.ID, adding(stranger.ID, group.ID, user)))
+	p.noError("ChangeMembers", p.ChangeMembers(p.ctx, p.groups, group.ID, adding(stranger.ID, group.ID, user)))
 	p.put(p.users, stranger)
 	p.hasMembers(group.ID, user)
 	p.hasGroups(stranger.ID)
@@ -60,14 +60,14 @@ func memberPut(p directoryProbe) {
 	a, b := ids[0], ids[1]
 	group, other := entry(10), entry(11)
 	p.put(p.groups, other)
-	p.yes("PutEntry", p.PutEntry(p.ctx, p.groups, group, adding(a)))
+	p.noError("PutEntry", p.PutEntry(p.ctx, p.groups, group, adding(a)))
 
 	replace := storage.MemberChange{Clear: true, Add: []string{b}}
 	renamed := revision(group, 1)
 	renamed.Name = other.Name
-	p.answer("PutEntry with a taken ID", p.PutEntry(p.ctx, p.groups, group, replace), storage.ErrConflict)
-	p.answer("PutEntry with a taken name", p.PutEntry(p.ctx, p.groups, renamed, replace), storage.ErrNameTaken)
-	p.answer("PutEntry of a missing group", p.PutEntry(p.ctx, p.groups, revision(entry(12), 1), replace), storage.ErrNotFound)
+	p.errorIs("PutEntry with a taken ID", p.PutEntry(p.ctx, p.groups, group, replace), storage.ErrConflict)
+	p.errorIs("PutEntry with a taken name", p.PutEntry(p.ctx, p.groups, renamed, replace), storage.ErrNameTaken)
+	p.errorIs("PutEntry of a missing group", p.PutEntry(p.ctx, p.groups, revision(entry(12), 1), replace), storage.ErrNotFound)
 	p.hasMembers(hexID(12))
 
 	// Replacing a user or a group keeps its memberships.
@@ -78,7 +78,7 @@ func memberPut(p directoryProbe) {
 	p.hasGroups(a, group)
 
 	group = revision(group, 4)
-	p.yes("PutEntry", p.PutEntry(p.ctx, p.groups, group, replace))
+	p.noError("PutEntry", p.PutEntry(p.ctx, p.groups, group, replace))
 	p.hasMembers(group.ID, b)
 	p.hasGroups(a)
 	p.hasGroups(b, group)
@@ -88,14 +88,14 @@ func memberDelete(p directoryProbe) {
 	// The groups have the same IDs as the users.
 	ids := p.createUsers(2)
 	for i := range ids {
-		p.yes("PutEntry", p.PutEntry(p.ctx, p.groups, entry(i), adding(ids...)))
+		p.noError("PutEntry", p.PutEntry(p.ctx, p.groups, entry(i), adding(ids...)))
 	}
-	p.yes("DeleteEntry", p.DeleteEntry(p.ctx, p.users, ids[0]))
+	p.noError("DeleteEntry", p.DeleteEntry(p.ctx, p.users, ids[0]))
 	p.hasMembers(ids[0], ids[1])
 	p.put(p.users, entry(0))
 	p.hasGroups(ids[0])
 
-	p.yes("DeleteEntry", p.DeleteEntry(p.ctx, p.groups, ids[1]))
+	p.noError("DeleteEntry", p.DeleteEntry(p.ctx, p.groups, ids[1]))
 	p.hasGroups(ids[1], entry(0))
 	p.put(p.groups, entry(1))
 	p.hasMembers(ids[1])

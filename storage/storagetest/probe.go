@@ -59,23 +59,24 @@ func (p *probe) failf(format string, args ...any) {
 	p.Fatalf("broken rule: %s\n%s", p.rule, fmt.Sprintf(format, args...))
 }
 
-// answer requires err to be one of want, where nil stands for yes.
-func (p *probe) answer(call string, err error, want ...error) {
+// errorIs requires err to be one of want, where nil stands for success.
+func (p *probe) errorIs(call string, err error, want ...error) {
 	p.Helper()
 	if !slices.ContainsFunc(want, func(w error) bool { return errors.Is(err, w) }) {
 		p.failf("%s returned %v, want one of %v", call, err, want)
 	}
 }
 
-func (p *probe) yes(call string, err error) {
+func (p *probe) noError(call string, err error) {
 	p.Helper()
 	if err != nil {
 		p.failf("%s returned %v, want no error", call, err)
 	}
 }
 
-// dontKnow requires err to be neither yes nor no.
-func (p *probe) dontKnow(call string, err error) {
+// outageError requires an error that a caller cannot take for a missing record
+// or a conflict.
+func (p *probe) outageError(call string, err error) {
 	p.Helper()
 	if err == nil || errors.Is(err, storage.ErrNotFound) || errors.Is(err, storage.ErrConflict) || errors.Is(err, storage.ErrNameTaken) {
 		p.failf("%s returned %v, want an error that is none of package storage's", call, err)
@@ -97,7 +98,7 @@ func same[T any](p *probe, call string, got, want T) {
 	}
 }
 
-// race starts all racers at once and returns each one's answer.
+// race starts all racers at once and returns each one's error.
 func race(call func(racer int) error) []error {
 	errs := make([]error, racers)
 	start := make(chan struct{})
@@ -113,12 +114,12 @@ func race(call func(racer int) error) []error {
 	return errs
 }
 
-// winner requires that one racer got a yes, and all others got no.
-func (p *probe) winner(call string, errs []error, no error) int {
+// winner requires that one racer succeeded, and all others got loserErr.
+func (p *probe) winner(call string, errs []error, loserErr error) int {
 	p.Helper()
 	var winners []int
 	for i, err := range errs {
-		p.answer("a concurrent "+call, err, nil, no)
+		p.errorIs("a concurrent "+call, err, nil, loserErr)
 		if err == nil {
 			winners = append(winners, i)
 		}
@@ -129,8 +130,8 @@ func (p *probe) winner(call string, errs []error, no error) int {
 	return winners[0]
 }
 
-// ended returns a context that was canceled and one whose deadline has passed.
-func (p *probe) ended() []context.Context {
+// doneContexts returns a context that was canceled and one whose deadline has passed.
+func (p *probe) doneContexts() []context.Context {
 	canceled, cancel := context.WithCancel(p.ctx)
 	cancel()
 	late, cancel := context.WithDeadline(p.ctx, time.Now().Add(-time.Second))

@@ -50,56 +50,56 @@ func successor(g storage.Grant, n int) storage.Grant {
 func (p storeProbe) hasClient(want storage.Client) {
 	p.Helper()
 	got, err := p.GetClient(p.ctx, want.Key)
-	p.yes(fmt.Sprintf("GetClient(%q)", want.Key), err)
+	p.noError(fmt.Sprintf("GetClient(%q)", want.Key), err)
 	same(p.probe, "GetClient", got, want)
 }
 
 func (p storeProbe) hasCode(want storage.Code) {
 	p.Helper()
 	got, err := p.GetCode(p.ctx, want.Key)
-	p.yes(fmt.Sprintf("GetCode(%q)", want.Key), err)
+	p.noError(fmt.Sprintf("GetCode(%q)", want.Key), err)
 	same(p.probe, "GetCode", got, want)
 }
 
 func (p storeProbe) hasGrant(want storage.Grant) {
 	p.Helper()
 	got, err := p.GetGrant(p.ctx, want.Key)
-	p.yes(fmt.Sprintf("GetGrant(%q)", want.Key), err)
+	p.noError(fmt.Sprintf("GetGrant(%q)", want.Key), err)
 	same(p.probe, "GetGrant", got, want)
 }
 
 func (p storeProbe) hasMark(key storage.Key, want int64) {
 	p.Helper()
 	got, err := p.GetMarks(p.ctx, key.Issuer, []string{key.ID})
-	p.yes("GetMarks", err)
+	p.noError("GetMarks", err)
 	same(p.probe, fmt.Sprintf("GetMarks(%q)", key), got, []int64{want})
 }
 
 func (p storeProbe) lacksClient(key storage.Key) {
 	p.Helper()
 	_, err := p.GetClient(p.ctx, key)
-	p.answer(fmt.Sprintf("GetClient(%q)", key), err, storage.ErrNotFound)
+	p.errorIs(fmt.Sprintf("GetClient(%q)", key), err, storage.ErrNotFound)
 }
 
 func (p storeProbe) lacksCode(key storage.Key) {
 	p.Helper()
 	_, err := p.GetCode(p.ctx, key)
-	p.answer(fmt.Sprintf("GetCode(%q)", key), err, storage.ErrNotFound)
+	p.errorIs(fmt.Sprintf("GetCode(%q)", key), err, storage.ErrNotFound)
 }
 
 func (p storeProbe) lacksGrant(key storage.Key) {
 	p.Helper()
 	_, err := p.GetGrant(p.ctx, key)
-	p.answer(fmt.Sprintf("GetGrant(%q)", key), err, storage.ErrNotFound)
+	p.errorIs(fmt.Sprintf("GetGrant(%q)", key), err, storage.ErrNotFound)
 }
 
-// createGrants files count new grants under the index.
+// createGrants creates count grants with the index.
 func (p storeProbe) createGrants(count int, index string) []storage.Grant {
 	p.Helper()
 	grants := make([]storage.Grant, count)
 	for i := range grants {
 		grants[i] = p.grant(p.key(i), i)
-		p.yes("CreateGrant", p.CreateGrant(p.ctx, grants[i], []string{index}))
+		p.noError("CreateGrant", p.CreateGrant(p.ctx, grants[i], []string{index}))
 	}
 	return grants
 }
@@ -107,11 +107,11 @@ func (p storeProbe) createGrants(count int, index string) []storage.Grant {
 // list reads a list to its end, and calls afterPage, unless nil, on each page.
 func (p storeProbe) list(q storage.GrantQuery, afterPage func([]storage.Grant)) []storage.Grant {
 	p.Helper()
-	const patience = 5000
+	const maxPages = 5000
 	var all []storage.Grant
-	for range patience {
+	for range maxPages {
 		page, err := p.ListGrants(p.ctx, q)
-		p.yes("ListGrants", err)
+		p.noError("ListGrants", err)
 		if len(page.Grants) > q.Limit {
 			p.failf("ListGrants returned %d grants with a Limit of %d", len(page.Grants), q.Limit)
 		}
@@ -124,7 +124,7 @@ func (p storeProbe) list(q storage.GrantQuery, afterPage func([]storage.Grant)) 
 		}
 		q.Cursor = page.Next
 	}
-	p.failf("ListGrants still had a Next after %d pages", patience)
+	p.failf("ListGrants still had a Next after %d pages", maxPages)
 	return nil
 }
 

@@ -37,7 +37,7 @@ func valueTimes(p storeProbe) {
 		p.hasAll(client, code, g)
 		g = successor(g, i)
 		g.ExpiresAt = at.Add(time.Millisecond)
-		p.yes("SwapGrant", p.SwapGrant(p.ctx, g))
+		p.noError("SwapGrant", p.SwapGrant(p.ctx, g))
 		p.hasGrant(g)
 	}
 }
@@ -47,20 +47,20 @@ func valueExpired(p storeProbe) {
 	client, code, g := p.client(key, 0), p.code(key, 0), p.grant(key, 0)
 	client.ExpiresAt, code.ExpiresAt, g.ExpiresAt = past, past, past
 	live := p.grant(p.key(1), 1)
-	p.yes("CreateGrant", p.CreateGrant(p.ctx, live, []string{hexID(0)}))
+	p.noError("CreateGrant", p.CreateGrant(p.ctx, live, []string{hexID(0)}))
 	p.storeAll(client, code, g, []string{hexID(0)})
-	p.yes("SetMark", p.SetMark(p.ctx, key, 1, past))
+	p.noError("SetMark", p.SetMark(p.ctx, key, 1, past))
 
 	if got, err := p.GetCode(p.ctx, key); !errors.Is(err, storage.ErrNotFound) {
-		p.yes("GetCode", err)
+		p.noError("GetCode", err)
 		same(p.probe, "GetCode", got, code)
 	}
 	// What a write says of an expired record must hold afterwards.
 	client.ExpiresAt = p.future
-	p.yes("AddClient", p.AddClient(p.ctx, client))
+	p.noError("AddClient", p.AddClient(p.ctx, client))
 	p.hasClient(client)
 	if err := p.SetMark(p.ctx, key, 2, p.future); !errors.Is(err, storage.ErrConflict) {
-		p.yes("SetMark", err)
+		p.noError("SetMark", err)
 		p.hasMark(key, 2)
 	}
 	g = successor(p.grant(key, 0), 2)
@@ -68,16 +68,16 @@ func valueExpired(p storeProbe) {
 		p.lacksGrant(key)
 		p.hasList(p.issuer, hexID(0), live)
 	} else {
-		p.yes("SwapGrant of an expired grant", err)
+		p.noError("SwapGrant of an expired grant", err)
 		p.hasGrant(g)
 		p.hasList(p.issuer, hexID(0), live, g)
 	}
 
 	live = successor(live, 3)
 	live.ExpiresAt = past
-	p.yes("SwapGrant to a time that has passed", p.SwapGrant(p.ctx, live))
+	p.noError("SwapGrant to a time that has passed", p.SwapGrant(p.ctx, live))
 	if got, err := p.GetGrant(p.ctx, live.Key); !errors.Is(err, storage.ErrNotFound) {
-		p.yes("GetGrant", err)
+		p.noError("GetGrant", err)
 		same(p.probe, "GetGrant", got, live)
 	}
 }
@@ -99,9 +99,9 @@ func valueLargest(p storeProbe) {
 	p.hasAll(client, code, g)
 
 	code.Receipt = longestHex(1)
-	p.yes("ConsumeCode", p.ConsumeCode(p.ctx, code.Key, code.Receipt))
+	p.noError("ConsumeCode", p.ConsumeCode(p.ctx, code.Key, code.Receipt))
 	g.Version, g.Data = 2, data()
-	p.yes("SwapGrant", p.SwapGrant(p.ctx, g))
+	p.noError("SwapGrant", p.SwapGrant(p.ctx, g))
 	p.hasAll(client, code, g)
 	for _, index := range indexes {
 		p.hasList(p.issuer, index, g)
@@ -119,7 +119,7 @@ func valueEmpty(p storeProbe) {
 		code.Data, g.Data = empty.data, empty.data
 		p.storeAll(client, code, g, empty.list)
 		g.Version++
-		p.yes("SwapGrant", p.SwapGrant(p.ctx, g))
+		p.noError("SwapGrant", p.SwapGrant(p.ctx, g))
 		p.hasAll(client, code, g)
 	}
 }
@@ -143,7 +143,7 @@ func valueSlices(p storeProbe) {
 	client, clientErr := p.GetClient(p.ctx, key)
 	code, codeErr := p.GetCode(p.ctx, key)
 	g, grantErr := p.GetGrant(p.ctx, key)
-	p.yes("a get", errors.Join(clientErr, codeErr, grantErr))
+	p.noError("a get", errors.Join(clientErr, codeErr, grantErr))
 	spoil(client, code.Data, g.Data)
 	for _, listed := range p.list(storage.GrantQuery{Issuer: p.issuer, Index: hexID(0), Limit: 1}, nil) {
 		clear(listed.Data)
@@ -151,46 +151,46 @@ func valueSlices(p storeProbe) {
 	p.hasAll(p.client(key, 0), p.code(key, 0), p.grant(key, 0))
 
 	client, g = p.client(key, 1), successor(g, 1)
-	p.yes("PutClient", p.PutClient(p.ctx, client))
-	p.yes("SwapGrant", p.SwapGrant(p.ctx, g))
+	p.noError("PutClient", p.PutClient(p.ctx, client))
+	p.noError("SwapGrant", p.SwapGrant(p.ctx, g))
 	spoil(client, g.Data)
 	p.hasClient(p.client(key, 1))
 	p.hasList(p.issuer, hexID(0), successor(p.grant(key, 0), 1))
 
 	// A store that kept the indexes it was given now cleans up the wrong one.
-	p.yes("DeleteGrant", p.DeleteGrant(p.ctx, key))
-	p.yes("CreateGrant", p.CreateGrant(p.ctx, p.grant(key, 2), nil))
+	p.noError("DeleteGrant", p.DeleteGrant(p.ctx, key))
+	p.noError("CreateGrant", p.CreateGrant(p.ctx, p.grant(key, 2), nil))
 	p.hasList(p.issuer, hexID(0))
 }
 
 func storeOutage(p storeProbe) {
 	stored, missing := p.key(0), p.key(1)
 	p.storeAll(p.client(stored, 0), p.code(stored, 0), p.grant(stored, 0), []string{stored.ID})
-	p.yes("SetMark", p.SetMark(p.ctx, stored, 1, p.future))
-	for _, ctx := range p.ended() {
+	p.noError("SetMark", p.SetMark(p.ctx, stored, 1, p.future))
+	for _, ctx := range p.doneContexts() {
 		for _, key := range []storage.Key{stored, missing} {
 			_, err := p.GetClient(ctx, key)
-			p.dontKnow("GetClient", err)
+			p.outageError("GetClient", err)
 			_, err = p.GetCode(ctx, key)
-			p.dontKnow("GetCode", err)
+			p.outageError("GetCode", err)
 			_, err = p.GetGrant(ctx, key)
-			p.dontKnow("GetGrant", err)
+			p.outageError("GetGrant", err)
 			_, err = p.ListGrants(ctx, storage.GrantQuery{Issuer: p.issuer, Index: key.ID, Limit: 1})
-			p.dontKnow("ListGrants", err)
+			p.outageError("ListGrants", err)
 			_, err = p.GetMarks(ctx, p.issuer, []string{key.ID})
-			p.dontKnow("GetMarks", err)
+			p.outageError("GetMarks", err)
 
-			p.dontKnow("AddClient", p.AddClient(ctx, p.client(key, 1)))
-			p.dontKnow("PutClient", p.PutClient(ctx, p.client(key, 1)))
-			p.dontKnow("DeleteClient", p.DeleteClient(ctx, key))
-			p.dontKnow("ConsumeCode", p.ConsumeCode(ctx, key, hexID(1)))
-			p.dontKnow("CreateCode", p.CreateCode(ctx, p.code(key, 1)))
-			p.dontKnow("SwapGrant", p.SwapGrant(ctx, successor(p.grant(key, 0), 1)))
-			p.dontKnow("CreateGrant", p.CreateGrant(ctx, p.grant(key, 1), nil))
-			p.dontKnow("DeleteGrant", p.DeleteGrant(ctx, key))
-			p.dontKnow("SetMark", p.SetMark(ctx, key, 2, p.future))
+			p.outageError("AddClient", p.AddClient(ctx, p.client(key, 1)))
+			p.outageError("PutClient", p.PutClient(ctx, p.client(key, 1)))
+			p.outageError("DeleteClient", p.DeleteClient(ctx, key))
+			p.outageError("ConsumeCode", p.ConsumeCode(ctx, key, hexID(1)))
+			p.outageError("CreateCode", p.CreateCode(ctx, p.code(key, 1)))
+			p.outageError("SwapGrant", p.SwapGrant(ctx, successor(p.grant(key, 0), 1)))
+			p.outageError("CreateGrant", p.CreateGrant(ctx, p.grant(key, 1), nil))
+			p.outageError("DeleteGrant", p.DeleteGrant(ctx, key))
+			p.outageError("SetMark", p.SetMark(ctx, key, 2, p.future))
 		}
-		p.dontKnow("RaiseMark", p.RaiseMark(ctx, p.key(2), 1))
+		p.outageError("RaiseMark", p.RaiseMark(ctx, p.key(2), 1))
 	}
 	// The failed calls must have left no lock held and no connection broken.
 	key := p.key(3)
@@ -200,9 +200,9 @@ func storeOutage(p storeProbe) {
 
 func (p storeProbe) storeAll(client storage.Client, code storage.Code, g storage.Grant, indexes []string) {
 	p.Helper()
-	p.yes("AddClient", p.AddClient(p.ctx, client))
-	p.yes("CreateCode", p.CreateCode(p.ctx, code))
-	p.yes("CreateGrant", p.CreateGrant(p.ctx, g, indexes))
+	p.noError("AddClient", p.AddClient(p.ctx, client))
+	p.noError("CreateCode", p.CreateCode(p.ctx, code))
+	p.noError("CreateGrant", p.CreateGrant(p.ctx, g, indexes))
 }
 
 func (p storeProbe) hasAll(client storage.Client, code storage.Code, g storage.Grant) {

@@ -43,7 +43,7 @@ func TestOneTenantsWritesLeaveConnectionsForOthers(t *testing.T) {
 	for range writes {
 		check(t, <-results)
 	}
-	if n := len(s.turns.lines); n != 0 {
-		t.Errorf("%d lines are kept with nobody in them", n)
+	if n := len(s.localLocks.byKey); n != 0 {
+		t.Errorf("%d mutexes are kept that nobody holds or waits for", n)
 	}
 }
