@@ -34,13 +34,15 @@ func main() {
 		log.Print("usage: client [flags] MCP_URL [TOOL [JSON_ARGUMENTS]]\nThe default tool is whoami.")
 		flag.PrintDefaults()
 	}
-	if flag.Parse(); flag.NArg() < 1 || flag.NArg() > 3 {
+	flag.Parse()
+	if flag.NArg() < 1 || flag.NArg() > 3 {
 		flag.Usage()
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	err := run(ctx, options{flag.Arg(0), *document, strings.Fields(*scope), flag.Arg(1), flag.Arg(2)}, openBrowser, os.Stdout)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal(err)
 	}
 }

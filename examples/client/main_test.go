@@ -63,7 +63,8 @@ func person(t *testing.T, decision string) func(string) {
 		if stray, err := browser.Open("http://" + callback.Host + "/callback?error=access_denied"); err != nil || stray.Status != http.StatusNotFound {
 			t.Fatalf("a stray request: %+v, %v", stray, err)
 		}
-		if page, err = browser.Open(callback.String()); err != nil || !strings.Contains(page.Text(), "close this tab") {
+		page, err = browser.Open(callback.String())
+		if err != nil || !strings.Contains(page.Text(), "close this tab") {
 			t.Fatalf("the callback: %+v, %v", page, err)
 		}
 	}

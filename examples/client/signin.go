@@ -17,7 +17,7 @@ import (
 )
 
 // signIn sends the person to the server's authorization page, and waits for their browser to
-// come back to a port on this machine.
+// come back to a port on this machine: a loopback redirect (RFC 8252, section 7.3).
 func signIn(ctx context.Context, o options, open func(url string)) (*issuer.Session, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -53,7 +53,7 @@ func signIn(ctx context.Context, o options, open func(url string)) (*issuer.Sess
 }
 
 // receive passes on the first callback of this sign-in. Any web page can reach the port, so a
-// request without the state must not end the wait.
+// request without its state parameter must not end the wait.
 func receive(state string, callbacks chan<- url.Values) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/callback" || r.URL.Query().Get("state") != state {

@@ -23,11 +23,11 @@ type Store struct {
 	lock    chan struct{}
 	clients table[storage.Client]
 	codes   table[storage.Code]
-	grants  table[filedGrant]
+	grants  table[indexedGrant]
 	marks   table[mark]
 }
 
-type filedGrant struct {
+type indexedGrant struct {
 	storage.Grant
 	Indexes []string
 }
@@ -76,7 +76,7 @@ func (s *Store) Sweep(ctx context.Context) error {
 		return errors.Join(
 			s.clients.sweep(func(c storage.Client) (storage.Key, time.Time) { return c.Key, c.ExpiresAt }),
 			s.codes.sweep(func(c storage.Code) (storage.Key, time.Time) { return c.Key, c.ExpiresAt }),
-			s.grants.sweep(func(g filedGrant) (storage.Key, time.Time) { return g.Key, g.ExpiresAt }),
+			s.grants.sweep(func(g indexedGrant) (storage.Key, time.Time) { return g.Key, g.ExpiresAt }),
 			s.marks.sweep(func(m mark) (storage.Key, time.Time) { return m.Key, m.ExpiresAt }),
 		)
 	})
@@ -99,7 +99,7 @@ func (s *Store) AddClient(ctx context.Context, c storage.Client) error {
 	})
 }
 
-// PutClient replaces.
+// PutClient replaces any client with the same key.
 func (s *Store) PutClient(ctx context.Context, c storage.Client) error {
 	return s.atomically(ctx, func() error { return s.clients.put(c.Key, c) })
 }
@@ -109,17 +109,17 @@ func (s *Store) GetClient(ctx context.Context, key storage.Key) (storage.Client,
 	return get(ctx, s, s.clients, key)
 }
 
-// DeleteClient does not mind a missing client.
+// DeleteClient succeeds for a missing client, so that a retry is safe.
 func (s *Store) DeleteClient(ctx context.Context, key storage.Key) error {
 	return s.atomically(ctx, func() error { return s.clients.delete(key) })
 }
 
-// CreateCode never replaces.
+// CreateCode never replaces a code: that would make a consumed one usable again.
 func (s *Store) CreateCode(ctx context.Context, c storage.Code) error {
 	return s.atomically(ctx, func() error { return s.codes.insert(c.Key, c) })
 }
 
-// GetCode returns consumed codes too.
+// GetCode returns consumed codes too, so that the server can recognize a replay.
 func (s *Store) GetCode(ctx context.Context, key storage.Key) (storage.Code, error) {
 	return get(ctx, s, s.codes, key)
 }
@@ -141,7 +141,7 @@ func (s *Store) ConsumeCode(ctx context.Context, key storage.Key, receipt string
 
 // CreateGrant writes the grant and its indexes together.
 func (s *Store) CreateGrant(ctx context.Context, g storage.Grant, indexes []string) error {
-	return s.atomically(ctx, func() error { return s.grants.insert(g.Key, filedGrant{g, indexes}) })
+	return s.atomically(ctx, func() error { return s.grants.insert(g.Key, indexedGrant{g, indexes}) })
 }
 
 // GetGrant runs on every MCP request, so it is the one to make fast.
@@ -160,25 +160,26 @@ func (s *Store) SwapGrant(ctx context.Context, g storage.Grant) error {
 		if old.Version != g.Version-1 {
 			return storage.ErrConflict
 		}
-		return s.grants.put(g.Key, filedGrant{g, old.Indexes})
+		return s.grants.put(g.Key, indexedGrant{g, old.Indexes})
 	})
 }
 
-// DeleteGrant does not mind a missing grant.
+// DeleteGrant succeeds for a missing grant, so that a retry is safe.
 func (s *Store) DeleteGrant(ctx context.Context, key storage.Key) error {
 	return s.atomically(ctx, func() error { return s.grants.delete(key) })
 }
 
 // ListGrants pages by ID. An offset would skip grants while a revocation deletes them.
 func (s *Store) ListGrants(ctx context.Context, q storage.GrantQuery) (page storage.GrantPage, err error) {
-	var all []filedGrant
+	var all []indexedGrant
 	if err := s.atomically(ctx, func() error { all, err = s.grants.all(); return err }); err != nil {
 		return page, err
 	}
-	slices.SortFunc(all, func(a, b filedGrant) int { return strings.Compare(a.Key.ID, b.Key.ID) })
+	slices.SortFunc(all, func(a, b indexedGrant) int { return strings.Compare(a.Key.ID, b.Key.ID) })
 	for _, g := range all {
 		if g.Key.Issuer == q.Issuer && g.Key.ID > q.Cursor && slices.Contains(g.Indexes, q.Index) {
-			if page.Grants = append(page.Grants, g.Grant); len(page.Grants) == q.Limit {
+			page.Grants = append(page.Grants, g.Grant)
+			if len(page.Grants) == q.Limit {
 				page.Next = g.Key.ID
 				break
 			}
@@ -187,12 +188,13 @@ func (s *Store) ListGrants(ctx context.Context, q storage.GrantQuery) (page stor
 	return page, nil
 }
 
-// SetMark never replaces.
+// SetMark never replaces a mark: its conflict is how the server detects a replayed JWT.
 func (s *Store) SetMark(ctx context.Context, key storage.Key, value int64, expiresAt time.Time) error {
 	return s.atomically(ctx, func() error { return s.marks.insert(key, mark{key, value, expiresAt}) })
 }
 
-// RaiseMark always raises, even if floor is lower than the mark.
+// RaiseMark always raises, even if floor is lower than the mark. Otherwise a revocation from a
+// replica with a slow clock would end nothing.
 func (s *Store) RaiseMark(ctx context.Context, key storage.Key, floor int64) error {
 	return s.atomically(ctx, func() error {
 		old, err := s.marks.get(key)
@@ -203,7 +205,7 @@ func (s *Store) RaiseMark(ctx context.Context, key storage.Key, floor int64) err
 	})
 }
 
-// GetMarks gives 0 only for a mark that is known to be missing.
+// GetMarks gives 0 only for a mark that is known to be missing: 0 means "never revoked".
 func (s *Store) GetMarks(ctx context.Context, issuer string, ids []string) ([]int64, error) {
 	values := make([]int64, len(ids))
 	return values, s.atomically(ctx, func() error {

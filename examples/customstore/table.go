@@ -26,8 +26,9 @@ func (t table[T]) get(key storage.Key) (T, error) { return t.read(t.path(key)) }
 func (t table[T]) read(path string) (record T, err error) {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		// Only a missing record is a no. A missing folder is an outage.
-		if _, err = os.Stat(t.dir); err == nil {
+		// A missing folder is an outage. To report ErrNotFound for it would sign everyone out.
+		_, err = os.Stat(t.dir)
+		if err == nil {
 			err = storage.ErrNotFound
 		}
 	}

@@ -28,7 +28,8 @@ func newBilling(address string) (billing, error) {
 	return billing{*u, &http.Client{CheckRedirect: noRedirects}}, nil
 }
 
-// VerifyEntitlement says no only when billing does. All else is an outage, which signs nobody out.
+// VerifyEntitlement denies access only when billing answers 402. Any other failure is an outage:
+// the client gets a 503 that it can retry, and nobody is signed out.
 func (b billing) VerifyEntitlement(ctx context.Context, p oauthmcp.Principal) ([]string, error) {
 	query := b.address.Query()
 	query.Set("subject", p.Subject)
@@ -50,10 +51,12 @@ func (b billing) VerifyEntitlement(ctx context.Context, p oauthmcp.Principal) ([
 		var answer struct {
 			Entitlements *[]string `json:"entitlements"`
 		}
-		if json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(&answer) != nil || answer.Entitlements == nil {
+		err := json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(&answer)
+		if err != nil || answer.Entitlements == nil {
 			return nil, errors.New("billing answered 200 without a list of entitlements")
 		}
-		// What a tenant's rules give a person is added to what they have bought.
+		// p.Entitlements has those from a tenant's rules. The result replaces them, so it must
+		// include them.
 		return slices.Compact(slices.Sorted(slices.Values(append(p.Entitlements, *answer.Entitlements...)))), nil
 	}
 	return nil, fmt.Errorf("billing answered %s", resp.Status)

@@ -41,7 +41,8 @@ func configure(f flags, store fullStore) (oauthmcp.Config, error) {
 		return cfg, errors.New("nobody could sign in: give -demo-login, -upstream-issuer or -tenants")
 	}
 	if path := os.Getenv("SSL_CERT_FILE"); path != "" && f.allowLoopbackFetch {
-		if cfg.Network.RootCAs, err = loadRoots(path); err != nil {
+		cfg.Network.RootCAs, err = loadRoots(path)
+		if err != nil {
 			return cfg, fmt.Errorf("SSL_CERT_FILE: %w", err)
 		}
 	}
@@ -60,12 +61,14 @@ func configure(f flags, store fullStore) (oauthmcp.Config, error) {
 		cfg.Authenticator = login
 	}
 	if f.billingURL != "" {
-		if cfg.Entitlements, err = newBilling(f.billingURL); err != nil {
+		cfg.Entitlements, err = newBilling(f.billingURL)
+		if err != nil {
 			return cfg, fmt.Errorf("-billing-url: %w", err)
 		}
 	}
 	if f.pinned != "" {
-		if cfg.PinnedDocuments, err = loadDocuments(f.pinned); err != nil {
+		cfg.PinnedDocuments, err = loadDocuments(f.pinned)
+		if err != nil {
 			return cfg, fmt.Errorf("-pinned-documents: %w", err)
 		}
 	}
@@ -93,7 +96,8 @@ func loadKey(store string) (key oauthmcp.Key, err error) {
 		rand.Read(key[:]) // nothing outlives the process anyway
 		return key, nil
 	}
-	if key, err = oauthmcp.ParseKey(text); err != nil {
+	key, err = oauthmcp.ParseKey(text)
+	if err != nil {
 		return key, fmt.Errorf("OAUTHMCP_KEY: %w", err)
 	}
 	return key, nil
@@ -110,7 +114,8 @@ func loadRoots(path string) (*x509.CertPool, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !roots.AppendCertsFromPEM(data) {
+	added := roots.AppendCertsFromPEM(data)
+	if !added {
 		return nil, fmt.Errorf("%s has no PEM certificate", path)
 	}
 	return roots, nil
@@ -130,7 +135,8 @@ func loadDocuments(path string) ([]cimd.Document, error) {
 		return nil, err
 	}
 	// Editors on Windows add a byte order mark, or save as UTF-16.
-	if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil {
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	var list []json.RawMessage
@@ -139,7 +145,8 @@ func loadDocuments(path string) ([]cimd.Document, error) {
 	}
 	docs := make([]cimd.Document, len(list))
 	for i, raw := range list {
-		if docs[i], err = cimd.Parse(raw); err != nil {
+		docs[i], err = cimd.Parse(raw)
+		if err != nil {
 			return nil, fmt.Errorf("%s, document %d: %w", path, i+1, err)
 		}
 	}

@@ -49,7 +49,7 @@ func main() {
 	})
 	flag.DurationVar(&f.accessTTL, "access-ttl", 0, "life of an access token (default 1h)")
 	flag.DurationVar(&f.refreshGrace, "refresh-grace", 0, "how long a replaced refresh token works (default 5m)")
-	flag.DurationVar(&f.entitlementTTL, "entitlement-ttl", 0, "how long the guard relies on a yes (default 1m)")
+	flag.DurationVar(&f.entitlementTTL, "entitlement-ttl", 0, "how long the guard caches an entitlement decision (default 1m)")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		log.Fatalf("unexpected argument %q; see -help", flag.Arg(0))
@@ -68,7 +68,8 @@ func run(ctx context.Context, f flags) error {
 	if err != nil {
 		return fmt.Errorf("-addr: %w", err)
 	}
-	if f.issuer = strings.TrimRight(f.issuer, "/"); f.issuer == "" {
+	f.issuer = strings.TrimRight(f.issuer, "/")
+	if f.issuer == "" {
 		f.issuer = "http://" + listener.Addr().String()
 	}
 	store, closeStore, err := openStore(ctx, f.store)

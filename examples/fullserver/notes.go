@@ -28,7 +28,8 @@ func notesResource(url string) oauthmcp.Resource {
 	}
 }
 
-// newNotesServer returns the MCP server. Its tools check nothing: the guard has.
+// newNotesServer returns the MCP server. Its tools check no scope or entitlement, because the guard
+// applies the resource's Rules before a call reaches them.
 func newNotesServer() *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "notes", Title: "Notes", Version: version}, nil)
 	server.AddReceivingMiddleware(gosdk.FilterTools)

@@ -209,7 +209,8 @@ func (p *program) signIn(client, user, scope string) answer {
 		page.Fields.Set("user", user)
 		page = p.page(page.Submit("", ""))
 	}
-	if page = p.page(page.Submit("decision", "allow")); !page.Answer.Has("code") {
+	page = p.page(page.Submit("decision", "allow"))
+	if !page.Answer.Has("code") {
 		p.t.Fatalf("no code: %d %v %s", page.Status, page.Answer, page.Text())
 	}
 	return p.postForm("/oauth/token",

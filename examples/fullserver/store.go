@@ -46,9 +46,10 @@ func openStore(ctx context.Context, address string) (store fullStore, closeStore
 		return s, func() { s.Close(); pool.Close() }, nil
 	case "redis", "rediss":
 		options, err := goredis.ParseURL(address)
-		if quoting, ok := errors.AsType[*url.Error](err); ok {
-			return nil, nil, quoting.Err // without the address, which may hold a password
-		} else if err != nil {
+		if urlErr, ok := errors.AsType[*url.Error](err); ok {
+			return nil, nil, urlErr.Err // without the address, which may hold a password
+		}
+		if err != nil {
 			return nil, nil, err
 		}
 		options.ContextTimeoutEnabled = true

@@ -1,4 +1,4 @@
-// Package demo has what the example servers share: a login that takes anyone's word, and the
+// Package demo has what the example servers share: a login without a password, and the
 // running of a server.
 package demo
 
@@ -33,7 +33,8 @@ const cookieName = "demo_login"
 
 // Authenticate returns the cookie's user, or sends the browser to the form.
 func (l Login) Authenticate(w http.ResponseWriter, r *http.Request, in oauthmcp.SignIn) (oauthmcp.User, error) {
-	switch user, ok := l.session(r); {
+	user, ok := l.session(r)
+	switch {
 	case ok && user.Subject == "" && l.Provider != "":
 		return user, oauthmcp.UseProvider(l.Provider)
 	case ok && user.Subject != "" && !in.Fresh:
