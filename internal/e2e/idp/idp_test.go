@@ -11,8 +11,11 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/e2e/harness"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/oauthmcptest"
 )
+
+func TestMain(m *testing.M) { harness.MainIsolated(m) }
 
 func TestIdPSatisfiesAnIndependentClient(t *testing.T) {
 	idp := &oauthmcptest.IdP{}
