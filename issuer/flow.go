@@ -19,7 +19,7 @@ import (
 // began at, its state and its PKCE verifier. It is safe for concurrent use.
 type Flow struct {
 	endpoint *tokenEndpoint
-	request  oauthclient.Request
+	request  *oauthclient.Request // a pointer, so that Flow is comparable
 
 	mu    sync.Mutex
 	ended bool
@@ -46,7 +46,7 @@ func (c *Client) Begin(ctx context.Context, s *Server, scopes ...string) (*Flow,
 	if len(scopes) == 0 {
 		scopes = s.scopes
 	}
-	request := oauthclient.Request{
+	request := &oauthclient.Request{
 		RedirectURL: c.RedirectURL,
 		State:       rand.Text(),
 		Verifier:    oauth2.GenerateVerifier(),
@@ -63,7 +63,7 @@ func (c *Client) Begin(ctx context.Context, s *Server, scopes ...string) (*Flow,
 
 // URL returns the address to open in the person's browser.
 func (f *Flow) URL() string {
-	return f.endpoint.oauth.AuthorizationURL(f.request)
+	return f.endpoint.oauth.AuthorizationURL(*f.request)
 }
 
 // Finish takes the query of the request to the RedirectURL, and redeems its code.
@@ -89,7 +89,7 @@ func (f *Flow) Finish(ctx context.Context, callback url.Values) (*Session, error
 	if err != nil {
 		return nil, err
 	}
-	token, err := f.endpoint.oauth.Exchange(ctx, f.request, code)
+	token, err := f.endpoint.oauth.Exchange(ctx, *f.request, code)
 	if _, ok := errors.AsType[*oauthclient.UnavailableError](err); ok {
 		f.ended = false // the code may still be good
 	}
