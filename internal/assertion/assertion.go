@@ -1,5 +1,9 @@
 // Package assertion reads the signed JWTs that clients and identity providers
-// send, and checks what all of them have in common.
+// send, and checks what all of them have in common: client assertions and ID-JAGs
+// (RFC 7523), logout tokens and revocation requests.
+//
+// A token's own claims say whose keys must verify it, so [Parse] reads it before
+// its signature is checked. The caller then verifies [Token.JWS] with package jwks.
 package assertion
 
 import (

@@ -54,6 +54,11 @@ func TestImportsPointOneWay(t *testing.T) {
 		"oauthmcp/oauthmcptest":     core,
 		"internal/oauthclient":      nil,
 		"internal/oauthclient/oidc": {"storage"},
+		"internal/strictjson":       nil,
+		"internal/tenantid":         nil,
+		"internal/tenantfile":       nil,
+		"internal/mcpcall":          nil,
+		"internal/directory":        {"storage"},
 		"internal/grant":            {"storage"},
 		"internal/clients":          {"cimd", "issuer", "storage"},
 		"internal/managed":          {"enterprise", "issuer", "storage"},
@@ -107,6 +112,17 @@ func TestIssuerCompilesOneOtherModule(t *testing.T) {
 		if strings.Contains(host, ".") && !strings.HasPrefix(dep, module) && !strings.HasPrefix(dep, "golang.org/x/oauth2") {
 			t.Errorf("issuer depends on %s", dep)
 		}
+	}
+}
+
+func TestTheCoreCompilesAtMostTenModules(t *testing.T) {
+	out, err := exec.Command("go", "list", "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", module+"oauthmcp").Output()
+	if err != nil {
+		t.Fatalf("go list: %v", err)
+	}
+	modules := slices.Compact(slices.Sorted(strings.FieldsSeq(string(out))))
+	if len(modules) == 0 || len(modules) > 10 {
+		t.Errorf("oauthmcp compiles %d modules: %v", len(modules), modules)
 	}
 }
 
