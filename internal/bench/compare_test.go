@@ -12,9 +12,11 @@ import (
 
 var (
 	bare = contender{"bare", startBare}
-	ours = contender{"oauthmcp", startOAuthMCP}
+	// wrapped comes before shortcut and the peers, since the report compares every case with the first.
+	wrapped  = contender{"oauthmcp-wrapped", startWrapped}
+	shortcut = contender{"oauthmcp-shortcut", startShortcut}
 
-	contenders = []contender{bare, ours, {"fosite", startFosite}, {"giantswarm", startGiantSwarm}}
+	contenders = []contender{bare, wrapped, shortcut, {"fosite", startFosite}, {"giantswarm", startGiantSwarm}}
 	guards     = append(contenders[:len(contenders):len(contenders)], contender{"jwt", startJWT})
 )
 
@@ -49,7 +51,7 @@ func BenchmarkGuard(b *testing.B) {
 
 // BenchmarkGuardParallel is for -cpu 1,2. Its bare case shows how well the harness itself scales.
 func BenchmarkGuardParallel(b *testing.B) {
-	for _, c := range []contender{bare, ours} {
+	for _, c := range []contender{bare, wrapped, shortcut} {
 		// A parallel benchmark is called again and again, so its set-up is kept.
 		var (
 			once   sync.Once
@@ -133,7 +135,8 @@ func BenchmarkRedeem(b *testing.B) {
 func TestContendersDoTheWholeJob(t *testing.T) {
 	refused := func(t *testing.T, s server, what string, r *http.Request) {
 		w := httptest.NewRecorder()
-		if s.ServeHTTP(w, r); w.Code != http.StatusBadRequest && w.Code != http.StatusUnauthorized {
+		s.ServeHTTP(w, r)
+		if w.Code != http.StatusBadRequest && w.Code != http.StatusUnauthorized {
 			t.Errorf("%s: %d %s", what, w.Code, w.Body)
 		}
 	}

@@ -9,6 +9,10 @@
 //	go run ./report -bench Tenants
 //	go run ./report -bench Growth -runs 1 -count 10  # loads its databases once
 //
+// Beside the peers, the library appears twice. "oauthmcp-wrapped" has the memory store behind a
+// plain wrapper, which is the path that every other store takes. "oauthmcp-shortcut" has the
+// *memory.Store itself, for which the server skips timeouts and the guard reads only a version.
+//
 // The cases for PostgreSQL and Redis need a URL in OAUTHMCP_TEST_POSTGRES and
 // OAUTHMCP_TEST_REDIS. With -short all data is small, which only shows that the benchmarks
 // work; a plain "go test" runs them that way.

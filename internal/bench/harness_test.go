@@ -71,7 +71,8 @@ func check(tb testing.TB, err error) {
 // for any goroutine.
 func serve(tb testing.TB, h http.Handler, r *http.Request, status int) (w *httptest.ResponseRecorder, ok bool) {
 	w = httptest.NewRecorder()
-	if h.ServeHTTP(w, r); w.Code != status {
+	h.ServeHTTP(w, r)
+	if w.Code != status {
 		tb.Errorf("%s %s: %d %s %s, want %d", r.Method, r.URL.Path, w.Code, w.Header().Get("Location"), w.Body, status)
 	}
 	return w, w.Code == status
@@ -91,7 +92,8 @@ func newRequest(method, target string, body io.Reader) *http.Request {
 	if err != nil {
 		panic(err)
 	}
-	if r.RemoteAddr = "127.0.0.1:50000"; body == nil {
+	r.RemoteAddr = "127.0.0.1:50000"
+	if body == nil {
 		r.Body = http.NoBody
 	}
 	return r

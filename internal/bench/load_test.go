@@ -119,7 +119,8 @@ func loadPostgres(b *testing.B, rows iter.Seq[row]) storage.Store {
 	copyInto("oauthmcp_grants", []string{"serial", "issuer", "id", "version", "expires_at", "data"}, func(yield func([]any) bool) {
 		var serial int64
 		for r := range rows {
-			if serial++; !yield([]any{serial, r.Key.Issuer, r.Key.ID, r.Version, r.ExpiresAt, r.Data}) {
+			serial++
+			if !yield([]any{serial, r.Key.Issuer, r.Key.ID, r.Version, r.ExpiresAt, r.Data}) {
 				return
 			}
 		}

@@ -47,7 +47,19 @@ func defaults(store storage.Store) oauthmcp.Config {
 	}
 }
 
-func startOAuthMCP(tb testing.TB) (server, func()) {
+// A wrappedStore adds nothing to a store, but hides its type from the server.
+type wrappedStore struct{ storage.Store }
+
+// startWrapped takes the path of every store but the memory store: each call runs under
+// CallTimeout, and the guard reads the grant's whole row.
+func startWrapped(tb testing.TB) (server, func()) {
+	s, _ := newOAuthMCP(tb, defaults(wrappedStore{memory.New()}))
+	return s, func() {}
+}
+
+// startShortcut takes the path that only a *memory.Store gets: calls have no timeout, and the
+// guard reads only the grant's version.
+func startShortcut(tb testing.TB) (server, func()) {
 	s, _ := newOAuthMCP(tb, defaults(memory.New()))
 	return s, func() {}
 }

@@ -22,6 +22,11 @@ BenchmarkGuard/oauthmcp-2  10   3000 ns/op   300 B/op    9 allocs/op`, false, []
 			"| oauthmcp | 2.00 | 1.00 to 8.00 | 200 | 5 | 1.00× | 100% |",
 			"| fosite | 10.00 | 9.00 to 11.00 | 2000 | 30 | 5.00× | 20% |",
 		}},
+		{"hyphens in names", `
+BenchmarkGuard/oauthmcp-wrapped-2   10  8000 ns/op  8 B/op  1 allocs/op
+BenchmarkGuard/oauthmcp-shortcut-2  10  2000 ns/op  8 B/op  1 allocs/op`, false, []string{
+			"Time against oauthmcp-wrapped |", "| oauthmcp-shortcut | 2.00 | 2.00 to 2.00 | 8 | 1 | 0.25× | 400% |",
+		}},
 		{"sizes", `
 BenchmarkTenants/guard/1000   10  2000 ns/op  8 B/op  1 allocs/op
 BenchmarkTenants/guard/10000  10  2500 ns/op  8 B/op  1 allocs/op`, false, []string{
