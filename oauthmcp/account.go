@@ -1,12 +1,12 @@
 package oauthmcp
 
 import (
-	"cmp"
 	"context"
+	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/call"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
-	"github.com/gooauthmcp/go-oauthmcp/internal/managed"
 )
 
 // An ExternalUser is someone whom a provider or a tenant has just vouched for.
@@ -35,28 +35,18 @@ func (f AccountLinkerFunc) LinkAccount(ctx context.Context, u ExternalUser) (Use
 	return f(ctx, u)
 }
 
-// linkAccount returns the user that an outsider is here.
-func (s *Server) linkAccount(ctx context.Context, u ExternalUser) (User, error) {
-	var user User
-	if s.cfg.Accounts != nil {
-		var err error
-		user, err = call.Get(ctx, s.cfg.CallTimeout, func(ctx context.Context) (User, error) {
-			return s.cfg.Accounts.LinkAccount(ctx, u)
+// accountsHook adapts the host's linker to admission. It returns nil for none.
+func accountsHook(linker AccountLinker, timeout time.Duration) func(context.Context, admit.ExternalUser) (admit.User, error) {
+	if linker == nil {
+		return nil
+	}
+	return func(ctx context.Context, u admit.ExternalUser) (admit.User, error) {
+		user, err := call.Get(ctx, timeout, func(ctx context.Context) (User, error) {
+			return linker.LinkAccount(ctx, ExternalUser{Identity: Identity(u.Identity), Provider: u.Provider, Tenant: u.Tenant})
 		})
 		if err != nil {
-			return User{}, answerOf(err, catalog.SignInRefused, catalog.Unavailable)
+			return admit.User{}, classify(err, catalog.SignInRefused, catalog.Unavailable)
 		}
-		if err := checkUser(user); err != nil {
-			return User{}, err
-		}
+		return admit.User(user), checkUser(user)
 	}
-	user.Subject, user.Name = cmp.Or(user.Subject, u.ownSubject()), cmp.Or(user.Name, u.Email, u.Name, u.Subject)
-	return user, nil
-}
-
-func (u *ExternalUser) ownSubject() string {
-	if u.Tenant != "" {
-		return managed.Subject(u.Tenant, u.Issuer, u.Subject)
-	}
-	return providerPrefix + u.Issuer + "#" + u.Subject
 }

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
+	"github.com/gooauthmcp/go-oauthmcp/internal/mistakes"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
@@ -15,7 +17,8 @@ func (s *Server) CreateClient(ctx context.Context, c Client) (Client, error) {
 	if c.ID != "" || len(c.Secrets) > 0 {
 		return Client{}, fmt.Errorf("oauthmcp: CreateClient chooses the ID and the secret; to choose them, use ImportClient")
 	}
-	if c.ID = clients.NewID(); c.JWKS == "" && c.JWKSURI == "" {
+	c.ID = clients.NewID()
+	if c.JWKS == "" && c.JWKSURI == "" {
 		c.Secrets = []string{clients.NewSecret()}
 	}
 	if err := s.ImportClient(ctx, c); err != nil {
@@ -28,16 +31,16 @@ func (s *Server) CreateClient(ctx context.Context, c Client) (Client, error) {
 // grants it keeps. A secret needs at least 16 characters. To import the hashes of
 // secrets, put a storage.Client in the store.
 func (s *Server) ImportClient(ctx context.Context, c Client) error {
-	var m mistakes
-	record := s.clientRecord(&m, "Client", c)
+	var m mistakes.List
+	record := s.clientRules.record(&m, "Client", c)
 	if !clients.IsStorable(c.ID) || s.clients.Configured[c.ID] != nil {
-		m.add("Client.ID", "%q must be 1 to %d printable ASCII characters without spaces, not a URL, and not in Config.Clients",
+		m.Add("Client.ID", "%q must be 1 to %d printable ASCII characters without spaces, not a URL, and not in Config.Clients",
 			c.ID, storage.MaxClientIDSize)
 	}
 	if slices.ContainsFunc(c.Secrets, isShortSecret) {
-		m.add("Client.Secrets", "a stored secret needs at least %d characters", clients.MinSecretSize)
+		m.Add("Client.Secrets", "a stored secret needs at least %d characters", clients.MinSecretSize)
 	}
-	if err := m.err(); err != nil {
+	if err := m.Err(); err != nil {
 		return err
 	}
 	return s.putClient(ctx, record, "stored")
@@ -76,10 +79,10 @@ func (s *Server) DeleteClient(ctx context.Context, id string) error {
 	if !clients.IsStorable(id) || s.clients.Configured[id] != nil {
 		return fmt.Errorf("oauthmcp: client %q is not kept in the store; to end its grants, use RevokeGrants", id)
 	}
-	if err := s.store.DeleteClient(ctx, s.clients.Key(id)); err != nil {
+	if err := s.clients.Store.DeleteClient(ctx, s.clients.Key(id)); err != nil {
 		return fmt.Errorf("oauthmcp: deleting a client: %w", err)
 	}
-	s.audit(ctx, Event{ClientID: id}, EventClientChanged, "deleted")
+	s.audit.Record(ctx, audit.Event{ClientID: id}, audit.ClientChanged, "deleted")
 	return s.RevokeGrants(ctx, Selector{ClientID: id})
 }
 
@@ -95,9 +98,9 @@ func (s *Server) clientWithSecret(ctx context.Context, id string) (storage.Clien
 }
 
 func (s *Server) putClient(ctx context.Context, record storage.Client, reason string) error {
-	if err := s.store.PutClient(ctx, record); err != nil {
+	if err := s.clients.Store.PutClient(ctx, record); err != nil {
 		return fmt.Errorf("oauthmcp: storing a client: %w", err)
 	}
-	s.audit(ctx, Event{ClientID: record.Key.ID}, EventClientChanged, reason)
+	s.audit.Record(ctx, audit.Event{ClientID: record.Key.ID}, audit.ClientChanged, reason)
 	return nil
 }

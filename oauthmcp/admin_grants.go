@@ -4,13 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/enterprise"
+	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
 	"github.com/gooauthmcp/go-oauthmcp/internal/redirect"
+	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
 )
 
 // A Grant is one approval of one client for one resource: to a person, a connection.
@@ -26,14 +28,14 @@ type Grant struct {
 	ApprovedAt, RefreshedAt, ExpiresAt time.Time
 }
 
-func (s *Server) describeGrant(g *grant.Grant) Grant {
+func describeGrant(g *grant.Grant, resources *resource.Finder) Grant {
 	out := Grant{
 		ID: g.ID, Subject: g.Subject, Tenant: g.Person.Tenant, Resource: g.Resource, Scopes: strings.Fields(g.Scope),
 		Client:     clientInfo(g.Client.ID, g.Client.Name, clients.Kind(g.Client.Kind)),
 		ApprovedAt: time.UnixMilli(g.CreatedAt), ExpiresAt: time.UnixMilli(g.ExpiresAt),
 	}
-	if res := s.resourceByKey(g.Resource); res != nil {
-		out.Resource = res.url
+	if res := resources.ByID(g.Resource); res != nil {
+		out.Resource = res.URL
 	}
 	if g.RefreshedAt != 0 {
 		out.RefreshedAt = time.UnixMilli(g.RefreshedAt)
@@ -74,7 +76,7 @@ func (s *Server) ListGrants(ctx context.Context, sel Selector, cursor string) (g
 		return nil, "", fmt.Errorf("oauthmcp: %w", err)
 	}
 	for _, g := range page {
-		grants = append(grants, s.describeGrant(g))
+		grants = append(grants, describeGrant(g, s.resources))
 	}
 	return grants, next, nil
 }
@@ -87,18 +89,16 @@ func (s *Server) RevokeGrants(ctx context.Context, sel Selector) error {
 	if err != nil {
 		return err
 	}
-	s.audit(ctx, Event{Subject: sel.Subject, ClientID: sel.ClientID, Tenant: sel.Tenant}, EventRevocationRequested, "admin")
-	if err := s.revokeIndex(ctx, index, time.Time{}, "admin"); err != nil {
+	s.audit.Record(ctx, audit.Event{Subject: sel.Subject, ClientID: sel.ClientID, Tenant: sel.Tenant}, audit.RevocationRequested, "admin")
+	if err := s.revoker.Index(ctx, index, "admin"); err != nil {
 		return fmt.Errorf("oauthmcp: %w", err)
 	}
 	return nil
 }
 
-var grantID = regexp.MustCompile(`^[0-9a-f]{32}$`)
-
 // RevokeGrant ends one grant. One that has already ended is no error.
 func (s *Server) RevokeGrant(ctx context.Context, id string) error {
-	if !grantID.MatchString(id) {
+	if !grant.IsID(id) {
 		return errors.New("oauthmcp: a grant's ID is 32 hexadecimal digits") // id may be a token, so it is not repeated
 	}
 	g, err := s.grants.Load(ctx, id)
@@ -107,7 +107,25 @@ func (s *Server) RevokeGrant(ctx context.Context, id string) error {
 	} else if err != nil {
 		g = &grant.Grant{ID: id} // a grant that will not unseal can still be deleted
 	}
-	if err := s.endGrant(ctx, g, "admin"); err != nil {
+	if err := s.revoker.Grant(ctx, g, "admin"); err != nil {
+		return fmt.Errorf("oauthmcp: %w", err)
+	}
+	return nil
+}
+
+// RevokePerson ends the access of one of a tenant's people as of now, on every replica,
+// whether or not they are linked to an account. They can get access again with a newer
+// assertion or sign-in. After an error, call it again.
+func (s *Server) RevokePerson(ctx context.Context, r enterprise.Revocation) error {
+	byProvider := r.Subject != "" || r.Email != ""
+	if r.Tenant == "" || (byProvider && r.Issuer == "") || (!byProvider && r.DirectoryID == "") {
+		return errors.New("oauthmcp: a Revocation needs a Tenant, and a DirectoryID or an Issuer with a Subject or an Email")
+	}
+	reason := "admin"
+	if r.DirectoryID != "" {
+		reason = "directory"
+	}
+	if err := s.revoker.Person(ctx, r, time.Time{}, reason); err != nil {
 		return fmt.Errorf("oauthmcp: %w", err)
 	}
 	return nil

@@ -2,15 +2,13 @@ package oauthmcp
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
-	"strings"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/call"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
-	"github.com/gooauthmcp/go-oauthmcp/internal/token"
+	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
 )
 
 // An APIKey is a credential that is not one of this library's.
@@ -37,38 +35,18 @@ func (f APIKeyVerifierFunc) VerifyAPIKey(ctx context.Context, k APIKey) (Princip
 	return f(ctx, k)
 }
 
-func (s *Server) identifyKey(ctx context.Context, v *visit) error {
-	key, res := APIKey{Key: v.credential, Resource: v.resource.url}, v.resource
-	owner, err := call.Get(ctx, s.cfg.CallTimeout, func(ctx context.Context) (Principal, error) {
-		return s.cfg.APIKeys.VerifyAPIKey(ctx, key)
-	})
-	if err != nil {
-		refusal := catalog.From(answerOf(err, catalog.InvalidToken, catalog.Unavailable))
-		if refusal.Cause != nil { // which is logged, and often quotes what was being looked up
-			refusal.Cause = errors.New(strings.ReplaceAll(refusal.Cause.Error(), key.Key, "[API key]"))
+// apiKeysHook adapts the host's verifier to the guard.
+func apiKeysHook(v APIKeyVerifier, timeout time.Duration) func(context.Context, string, *resource.Resource) (*admit.Principal, error) {
+	return func(ctx context.Context, key string, res *resource.Resource) (*admit.Principal, error) {
+		owner, err := call.Get(ctx, timeout, func(ctx context.Context) (Principal, error) {
+			return v.VerifyAPIKey(ctx, APIKey{Key: key, Resource: res.URL})
+		})
+		switch {
+		case err != nil:
+			return nil, classify(err, catalog.InvalidToken, catalog.Unavailable)
+		case owner.Subject == "":
+			return nil, catalog.HostMistake.Because(errors.New("Config.APIKeys returned no Subject and no error"))
 		}
-		return refusal
+		return owner.internal(), nil
 	}
-	if owner.Subject == "" {
-		return catalog.HostMistake.Because(errors.New("Config.APIKeys returned no Subject and no error"))
-	}
-	p := owner.clone()
-	p.Resource, p.GrantID, p.Scopes = res.url, "", res.scopes.known(p.Scopes)
-	p.resource, p.obtainable = res, p.Scopes
-	v.caller = &Event{Subject: p.Subject, Tenant: p.Tenant, ClientID: p.ClientID, Resource: res.url}
-
-	// The verdict is about this key with this answer, so a change in the answer holds at once.
-	sum := sha256.Sum256(fmt.Appendf(nil, "API key %q %q %q %q %q %q %q %q",
-		key.Key, res.key, p.Subject, p.Tenant, p.ClientID, p.Scopes, p.Entitlements, p.Data))
-	id := token.GrantID(sum[:])
-	current, ok := s.verdicts.GetIfPresent(id)
-	if !ok || !v.reliesOn(current, time.Now()) {
-		current, err = s.judge(ctx, id.String(), func(ctx context.Context) (*Principal, error) { return &p, s.entitle(ctx, &p) })
-		if err != nil {
-			return err
-		}
-		s.verdicts.Set(id, current)
-	}
-	v.principal, v.checkBy = &current.principal, current.checkBy
-	return current.refusal
 }

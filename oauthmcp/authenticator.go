@@ -1,7 +1,6 @@
 package oauthmcp
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -9,10 +8,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/gooauthmcp/go-oauthmcp/internal/call"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
-	"github.com/gooauthmcp/go-oauthmcp/internal/managed"
 )
 
 // An Authenticator is the host's own login.
@@ -74,11 +71,10 @@ type User struct {
 const (
 	maxSubjectSize  = 512
 	maxHostDataSize = 4 << 10
-	providerPrefix  = "provider:"
 )
 
 func checkUser(u User) error {
-	for _, prefix := range []string{providerPrefix, managed.SubjectPrefix, machinePrefix} {
+	for _, prefix := range []string{grant.ProviderPrefix, grant.TenantPrefix, grant.MachinePrefix} {
 		if strings.HasPrefix(u.Subject, prefix) {
 			return catalog.HostMistake.Because(fmt.Errorf("User.Subject has the reserved prefix %q", prefix))
 		}
@@ -90,54 +86,4 @@ func checkUser(u User) error {
 		return catalog.HostMistake.Because(errors.New("User.Subject is over the limit of 512 bytes, or User.Data over that of 4 KiB"))
 	}
 	return nil
-}
-
-// whoIs returns the host's user, or the providers to sign in with. With a user, it fills
-// in g, and notes in it the cutoffs that the sign-in is newer than.
-func (s *Server) whoIs(w http.ResponseWriter, r *http.Request, in SignIn, g *grant.Grant) (User, []provider, error) {
-	if s.cfg.Authenticator == nil {
-		return User{}, s.providers, nil
-	}
-	user, err := call.Recovered(func() (User, error) {
-		// It has the ResponseWriter, so it cannot be abandoned like other callbacks.
-		ctx, cancel := context.WithTimeout(r.Context(), s.cfg.CallTimeout)
-		defer cancel()
-		return s.cfg.Authenticator.Authenticate(w, r.WithContext(ctx), in)
-	})
-	if id, ok := errors.AsType[handOverError](err); ok {
-		providers, err := s.providersFor(string(id))
-		return User{}, providers, err
-	}
-	switch {
-	case errors.Is(err, ErrSignInStarted):
-		return User{}, nil, ErrSignInStarted
-	case err != nil:
-		return User{}, nil, answerOf(err, catalog.SignInRefused, catalog.Unavailable)
-	case user.Subject == "":
-		return User{}, nil, catalog.HostMistake.Because(errors.New("Config.Authenticator returned no Subject and no error"))
-	}
-	if err := checkUser(user); err != nil {
-		return User{}, nil, err
-	}
-
-	g.Subject, g.HostData = user.Subject, string(user.Data)
-	fresh, err := s.grants.StampCutoffs(r.Context(), g, user.SignedInAt)
-	switch {
-	case err != nil || fresh:
-		return user, nil, err
-	case in.Fresh:
-		return User{}, nil, catalog.SignInTooOld
-	}
-	in.Fresh = true
-	return s.whoIs(w, r, in, g)
-}
-
-func (s *Server) providersFor(id string) ([]provider, error) {
-	if p, ok := s.provider(id); ok {
-		return []provider{p}, nil
-	}
-	if id != "" || len(s.providers) == 0 {
-		return nil, catalog.HostMistake.Because(fmt.Errorf("UseProvider(%q) matches nothing in Config.Providers", id))
-	}
-	return s.providers, nil
 }

@@ -4,51 +4,51 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log/slog"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
 	"github.com/gooauthmcp/go-oauthmcp/internal/digest"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
-	"github.com/gooauthmcp/go-oauthmcp/internal/managed"
+	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
+	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
 )
-
-// AuthorizeHandler serves the authorization endpoint: a GET shows the consent page, and
-// a POST takes the person's answer.
-func (s *Server) AuthorizeHandler() http.Handler {
-	return s.page((*browser).beginAuthorization, (*browser).answerConsent)
-}
 
 // beginAuthorization stores nothing, unless consent is skipped.
 func (b *browser) beginAuthorization(ctx context.Context) error {
 	query := b.r.URL.RawQuery
-	if len(query) > maxQuerySize {
+	if len(query) > httpapi.MaxQuerySize {
 		return catalog.QueryTooLong
 	}
-	b.retry = Form{Method: http.MethodGet, Action: b.path(authorizePath) + "?" + query}
+	b.retry = Form{Method: http.MethodGet, Action: b.urls.Path(httpapi.Authorize) + "?" + query}
 	if err := b.readRequest(ctx, query); err != nil {
 		return err
 	}
-	g := b.grantForRequest()
-	user, providers, err := b.whoIs(b.w, b.r, b.signIn(query), g)
-	if err != nil {
-		return err
-	}
-	if providers == nil {
-		b.ev.about(g)
-		if skip, err := b.maySkipConsent(ctx, g); err != nil {
+	return b.withLogin(b.signIn(query), func(user User) error {
+		b.event.Subject = user.Subject
+		skip, err := b.maySkipConsent(ctx, user)
+		if err != nil {
 			return err
-		} else if skip {
-			return b.approve(ctx, g, nil)
 		}
-	}
-	return b.showConsent(query, user, providers)
+		if skip {
+			return b.approveUser(ctx, user)
+		}
+		if _, err := b.admitUser(ctx, admit.ConsentPage, user); err != nil {
+			return err
+		}
+		return b.showConsent(query, user, nil)
+	}, func(providers providerList) error {
+		return b.showConsent(query, User{}, providers)
+	})
 }
 
+// answerConsent takes Allow or Deny. The request is read again, and must still mean what the
+// page showed.
 func (b *browser) answerConsent(ctx context.Context) error {
 	form, err := b.openForm(formConsent, formResume)
 	if err != nil {
@@ -64,7 +64,7 @@ func (b *browser) answerConsent(ctx context.Context) error {
 	if err := b.readRequest(ctx, string(form.Query)); err != nil {
 		return err
 	}
-	b.ev.Subject = form.Subject
+	b.event.Subject = form.Subject
 	req := b.request
 	if digest.Of(req.query()) != form.Shown {
 		return catalog.FormExpired.Withf("What the application would get has changed since the page was shown.")
@@ -82,68 +82,69 @@ func (b *browser) answerConsent(ctx context.Context) error {
 		}
 		return b.startSignIn(ctx, p, upstreamSignIn{Query: req.query(), Scopes: p.scopesFor(req.scopes), LoginHint: req.loginHint})
 	}
-	g := b.grantForRequest()
-	if user, _, err := b.whoIs(b.w, b.r, b.signIn(string(form.Query)), g); err != nil {
-		return err
-	} else if user.Subject != form.Subject {
-		return catalog.FormExpired
-	}
-	return b.approve(ctx, g, nil)
+	return b.withLogin(b.signIn(string(form.Query)), func(user User) error {
+		if user.Subject != form.Subject {
+			return catalog.FormExpired
+		}
+		return b.approveUser(ctx, user)
+	}, func(providerList) error {
+		return catalog.FormExpired // the person who was shown has signed out
+	})
 }
 
 func (b *browser) signIn(query string) SignIn {
 	req := b.request
 	return SignIn{
-		ReturnTo: b.endpoint(authorizePath) + "?" + query,
-		Client:   req.clientInfo(), Resource: req.resource.url, LoginHint: req.loginHint,
+		ReturnTo: b.urls.URL(httpapi.Authorize) + "?" + query,
+		Client:   req.clientInfo(), Resource: req.resource.URL, LoginHint: req.loginHint,
 	}
 }
 
-func (b *browser) grantForRequest() *grant.Grant {
-	req := b.request
-	g := b.newGrant(req.client, req.resource, req.scopes)
-	g.Client.Redirect, g.Client.MayRefresh = req.redirect.Exact(), req.client.May(clients.RefreshToken)
-	return g
-}
-
-// approve asks the verifier, and sends the client its code.
-func (b *browser) approve(ctx context.Context, g *grant.Grant, access *managed.Access) error {
-	b.ev.about(g)
-	if _, err := b.assessWith(ctx, g, b.request.resource, access); err != nil {
-		return err
-	}
-	code, err := b.grants.Approve(ctx, g, b.request.challenge)
+func (b *browser) approveUser(ctx context.Context, user User) error {
+	decision, err := b.admitUser(ctx, admit.Approval, user)
 	if err != nil {
 		return err
 	}
-	b.ev.GrantID, b.ev.Scopes = g.ID, strings.Fields(g.Scope)
-	b.audit(ctx, b.ev, EventApproved, "")
-	b.redirect(b.responseURL(b.request, url.Values{"code": {code}}))
+	return b.sendCode(ctx, decision.NewGrant(b.request.client))
+}
+
+// sendCode stores a grant that has been admitted, and sends the client its code (RFC 6749 §4.1.2).
+func (b *browser) sendCode(ctx context.Context, g *grant.Grant) error {
+	req := b.request
+	g.Client.Redirect, g.Client.MayRefresh = req.redirect.Exact(), req.client.May(clients.RefreshToken)
+	code, err := b.grants.Approve(ctx, g, req.challenge)
+	if err != nil {
+		return err
+	}
+	b.event.GrantID, b.event.Scopes = g.ID, strings.Fields(g.Scope)
+	b.audit.Record(ctx, b.event, audit.Approved, "")
+	b.redirect(b.responseURL(req, url.Values{"code": {code}}))
 	return nil
 }
 
 // maySkipConsent is never true for a redirect to the person's device, where any program
-// could be posing as the client.
-func (b *browser) maySkipConsent(ctx context.Context, g *grant.Grant) (bool, error) {
-	switch req := b.request; {
+// could be posing as the client (RFC 8252 §8.6).
+func (b *browser) maySkipConsent(ctx context.Context, user User) (bool, error) {
+	req := b.request
+	switch {
 	case req.forceConsent || req.redirect.OnDevice():
 		return false, nil
-	case slices.Contains(b.cfg.FirstPartyClients, g.Client.ID):
+	case slices.Contains(b.firstPartyClients, req.client.ID()):
 		return true, nil
-	case !b.cfg.RememberConsent:
+	case !b.rememberConsent:
 		return false, nil
 	}
-	for old, err := range b.grants.All(ctx, grant.BySubject(g.Subject)) {
+	for old, err := range b.grants.All(ctx, grant.BySubject(user.Subject)) {
 		if err != nil {
 			// Asking is always safe, and one grant that will not unseal must not lock its owner out.
-			b.log(ctx, slog.LevelWarn, "oauthmcp: earlier consent could not be read", &b.ev, "cause", err.Error())
+			b.audit.Warn(ctx, b.event, "earlier consent could not be read", err)
 			return false, nil
 		}
-		if old.Client.ID != g.Client.ID || old.Client.Redirect != g.Client.Redirect || old.Resource != g.Resource ||
-			old.Person.Tenant != "" || !containsAll(strings.Fields(old.Scope), b.request.scopes) {
+		if old.Client.ID != req.client.ID() || old.Client.Redirect != req.redirect.Exact() || old.Resource != req.resource.ID ||
+			old.Person.Tenant != "" || !resource.ContainsAll(strings.Fields(old.Scope), req.scopes) {
 			continue
 		}
-		if err := b.grants.CheckCutoffs(ctx, old); !errors.Is(err, grant.ErrGone) {
+		if err := b.grants.CheckCutoffs(ctx, old.Owner(), old.Cutoffs); !errors.Is(err, grant.ErrGone) {
 			return err == nil, err
 		}
 	}
@@ -154,7 +155,7 @@ func (b *browser) maySkipConsent(ctx context.Context, g *grant.Grant) (bool, err
 func (b *browser) chosenProvider(offered []string) (provider, error) {
 	if len(offered) > 0 {
 		id := cmp.Or(b.form.Get("provider"), offered[0])
-		if p, ok := b.provider(id); ok && slices.Contains(offered, id) {
+		if p, ok := b.providers.byID(id); ok && slices.Contains(offered, id) {
 			return p, nil
 		}
 	}

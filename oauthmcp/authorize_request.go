@@ -12,7 +12,9 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
+	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
 	"github.com/gooauthmcp/go-oauthmcp/internal/redirect"
+	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
 )
 
 // An authRequest is a checked authorization request.
@@ -21,7 +23,7 @@ type authRequest struct {
 	redirect redirect.URI
 	state    string
 
-	resource     *resource
+	resource     *resource.Resource
 	scopes       []string
 	challenge    grant.Challenge
 	loginHint    string
@@ -30,17 +32,18 @@ type authRequest struct {
 
 var challengeEncoding = base64.RawURLEncoding.Strict()
 
-// readRequest checks an authorization query, and looks its client up afresh. Once the
-// redirect is verified it sets b.request, and from then on errors can go to the client.
+// readRequest checks an authorization query (RFC 6749 §4.1.1), and looks its client up afresh.
+// Once the redirect URI is verified it sets b.request. Only from then on may errors go to the
+// client (§4.1.2.1).
 func (b *browser) readRequest(ctx context.Context, query string) error {
-	params, err := parseParams(query)
+	params, err := httpapi.ParseParams(query)
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(requireSingle(params, "client_id", "redirect_uri"), requirePresent(params, "client_id")); err != nil {
+	if err := cmp.Or(httpapi.RequireSingle(params, "client_id", "redirect_uri"), httpapi.RequirePresent(params, "client_id")); err != nil {
 		return err
 	}
-	b.ev.claimedClient(params.Get("client_id"))
+	b.event.SetClaimedClient(params.Get("client_id"))
 	req := &authRequest{state: params.Get("state"), loginHint: params.Get("login_hint")}
 	if req.client, err = b.clients.Lookup(ctx, params.Get("client_id")); err != nil {
 		return err
@@ -51,28 +54,29 @@ func (b *browser) readRequest(ctx context.Context, query string) error {
 	b.request = req
 
 	err = cmp.Or(
-		requireSingle(params, "response_type", "state", "scope", "code_challenge", "code_challenge_method", "prompt", "login_hint"),
-		requirePresent(params, "response_type"))
+		httpapi.RequireSingle(params, "response_type", "state", "scope", "code_challenge", "code_challenge_method", "prompt", "login_hint"),
+		httpapi.RequirePresent(params, "response_type"))
 	if err != nil {
 		return err
 	}
-	if params.Get("response_type") != "code" || !b.cfg.hasBrowserSignIn() {
+	if params.Get("response_type") != "code" || !b.hasSignIn() {
 		return catalog.UnsupportedResponseType
 	}
 	if !req.client.May(clients.AuthorizationCode) {
 		return catalog.GrantTypeNotAllowed
 	}
+	// RFC 7636 §4.3. The plain method is not offered.
 	challenge, err := challengeEncoding.DecodeString(params.Get("code_challenge"))
 	if err != nil || len(challenge) != len(req.challenge) || params.Get("code_challenge_method") != "S256" {
 		return catalog.PKCERequired
 	}
 	req.challenge = grant.Challenge(challenge)
 	req.forceConsent = slices.Contains(strings.Fields(params.Get("prompt")), "consent")
-	if req.resource, err = b.requested(params["resource"], b.onlyResource()); err != nil {
+	if req.resource, err = b.resources.Requested(params["resource"], b.resources.Only()); err != nil {
 		return err
 	}
-	b.ev.Resource = req.resource.key
-	req.scopes, err = req.resource.scopes.choose(params.Get("scope"), req.client.Scopes)
+	b.event.Resource = req.resource.ID
+	req.scopes, err = req.resource.Scopes.Choose(params.Get("scope"), req.client.Scopes)
 	return err
 }
 
@@ -82,7 +86,7 @@ func (req *authRequest) query() string {
 		"response_type":         {"code"},
 		"client_id":             {req.client.ID()},
 		"redirect_uri":          {req.redirect.String()},
-		"resource":              {req.resource.url},
+		"resource":              {req.resource.URL},
 		"scope":                 {strings.Join(req.scopes, " ")},
 		"code_challenge":        {challengeEncoding.EncodeToString(req.challenge[:])},
 		"code_challenge_method": {"S256"},
@@ -101,8 +105,9 @@ func (req *authRequest) clientInfo() ClientInfo {
 }
 
 // responseURL returns the client's redirect with an answer, the state and the issuer.
-func (s *Server) responseURL(req *authRequest, answer url.Values) string {
-	if answer.Set("iss", s.cfg.Issuer); req.state != "" {
+func (b *browser) responseURL(req *authRequest, answer url.Values) string {
+	answer.Set("iss", b.urls.Issuer) // RFC 9207 §2
+	if req.state != "" {
 		answer.Set("state", req.state)
 	}
 	return req.redirect.With(answer)

@@ -5,18 +5,58 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"strings"
+	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
+	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
+	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
+	"github.com/gooauthmcp/go-oauthmcp/internal/page"
+	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/revocation"
+	"github.com/gooauthmcp/go-oauthmcp/internal/seal"
+	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
+
+// A browserFlow serves the pages that people see: consent, the way to a sign-in provider and
+// back, and their connections. It is in this package because nearly all that it handles is a
+// public type.
+type browserFlow struct {
+	urls httpapi.URLs
+	// keys seal forms and cookies, and codes keeps sign-ins that are under way at a provider.
+	keys        *seal.Ring
+	codes       storage.CodeStore
+	crossOrigin *http.CrossOriginProtection
+	pages       *page.Set
+	customPages Pages
+
+	// authenticator may be nil, and providers empty. timeout bounds each call to them.
+	authenticator     Authenticator
+	providers         providerList
+	timeout           time.Duration
+	firstPartyClients []string
+	rememberConsent   bool
+
+	clients   *clients.Registry
+	resources *resource.Finder
+	gate      *admit.Gate
+	grants    *grant.Manager
+	revoker   *revocation.Revoker
+	audit     *audit.Log
+	respond   *httpapi.Responder
+}
+
+// hasSignIn reports whether anybody can sign in by browser.
+func (f *browserFlow) hasSignIn() bool { return f.authenticator != nil || len(f.providers) > 0 }
 
 // A browser is one request from a person's browser.
 type browser struct {
-	*Server
-	w  http.ResponseWriter
-	r  *http.Request
-	ev Event
+	*browserFlow
+	w     http.ResponseWriter
+	r     *http.Request
+	event audit.Event
 
 	// form is the body of a POST.
 	form url.Values
@@ -26,10 +66,10 @@ type browser struct {
 	retry Form
 }
 
-// page makes an endpoint for people, from what it does on GET and, unless nil, on POST.
-func (s *Server) page(get, post func(*browser, context.Context) error) http.Handler {
+// handler makes an endpoint for people, from what it does on GET and, unless nil, on POST.
+func (f *browserFlow) handler(get, post func(*browser, context.Context) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		b := &browser{Server: s, w: w, r: r}
+		b := &browser{browserFlow: f, w: w, r: r}
 		w.Header().Set("Cache-Control", "no-store")
 		// A host's middleware may have set this. Even on a redirect it cuts a popup off from its opener.
 		w.Header().Del("Cross-Origin-Opener-Policy")
@@ -43,10 +83,11 @@ func (s *Server) page(get, post func(*browser, context.Context) error) http.Hand
 		case r.Method != http.MethodPost:
 			w.Header().Set("Allow", "GET, POST")
 			err = catalog.MethodNotAllowed
-		case s.crossOrigin.Check(r) != nil:
+		case f.crossOrigin.Check(r) != nil:
 			err = catalog.CrossOriginForm
 		default:
-			if b.form, err = readForm(r, maxFormSize); err == nil {
+			b.form, err = httpapi.ReadForm(r, httpapi.MaxFormSize)
+			if err == nil {
 				err = post(b, r.Context())
 			}
 		}
@@ -56,41 +97,43 @@ func (s *Server) page(get, post func(*browser, context.Context) error) http.Hand
 	})
 }
 
+// redirect uses 303, so that the browser does not post the form again (RFC 9700 §4.12).
 func (b *browser) redirect(to string) {
 	b.w.Header().Set("Location", to)
 	b.w.WriteHeader(http.StatusSeeOther)
 }
 
+// fail reports a failure, and shows it to the person or sends it on to the client.
 func (b *browser) fail(ctx context.Context, failure *catalog.Error) {
-	b.report(ctx, b.ev, failure)
+	b.audit.Failure(ctx, b.event, failure)
+	body := b.respond.ErrorBody(failure)
 	view := ErrorPage{
 		ID: failure.ID, Code: failure.Code, Status: failure.Status, Message: failure.Message, Detail: failure.Detail, Link: failure.Link,
-		HelpURL: b.errorURI(failure.Entry),
+		HelpURL: body.URI,
 	}
-	if failure.RetryAfter > 0 && b.retry.Action != "" {
+	if failure.Retryable() && b.retry.Action != "" {
 		view.Retry = &b.retry
 	}
 	if req := b.request; req != nil && isForClient(failure) {
-		body := b.errorBody(failure)
 		view.ReturnURL = b.responseURL(req, url.Values{
 			"error": {body.Code}, "error_description": {body.Description}, "error_uri": {body.URI},
 		})
 		view.ReturnHost = req.redirect.Destination()
-		// Anyone can name a redirect, so only a trusted one is followed without a click. A denial
-		// stops here too, so that the person sees why.
+		// Anyone can register a redirect URI, so only a trusted one is followed without a click
+		// (RFC 9700 §4.11.2). A denial stops here too, so that the person sees why.
 		trusted := req.redirect.Loopback || req.client.Kind == clients.Preregistered
 		if failure.Entry == catalog.UserDeclined || (trusted && failure.Code != "access_denied") {
 			b.redirect(view.ReturnURL)
 			return
 		}
 	}
-	if wantsJSON(b.r) {
-		b.writeJSONError(b.w, failure)
+	if httpapi.WantsJSON(b.r) {
+		b.respond.WriteError(b.w, failure)
 		return
 	}
-	setRetryAfter(b.w, failure)
-	if err := show(b, failure.Status, "error", b.cfg.Pages.Error, view); err != nil {
-		b.report(ctx, b.ev, catalog.From(err))
+	httpapi.SetRetryAfter(b.w, failure)
+	if err := show(b, failure.Status, "error", b.customPages.Error, view); err != nil {
+		b.audit.Failure(ctx, b.event, err)
 		_ = show(b, failure.Status, "error", nil, view) // the built-in page always renders
 	}
 }
@@ -98,10 +141,5 @@ func (b *browser) fail(ctx context.Context, failure *catalog.Error) {
 // isForClient reports whether a failure ends the authorization request. An outage does
 // not, and nor does a form that may not be the person's own.
 func isForClient(failure *catalog.Error) bool {
-	return failure.Status < 500 && failure.RetryAfter == 0 && failure.Entry != catalog.FormExpired
-}
-
-func wantsJSON(r *http.Request) bool {
-	accept := r.Header.Get("Accept")
-	return strings.Contains(accept, "application/json") && !strings.Contains(accept, "text/html")
+	return failure.Status < 500 && !failure.Retryable() && failure.Entry != catalog.FormExpired
 }

@@ -4,14 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log/slog"
 	"net/http"
 	"slices"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/display"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
+	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
 	"github.com/gooauthmcp/go-oauthmcp/internal/seal"
 )
 
@@ -29,77 +31,80 @@ type session struct {
 	ProvedAt time.Time    `json:"proved_at"`
 }
 
-// ConnectionsHandler serves the page on which people see and end their connections.
-func (s *Server) ConnectionsHandler() http.Handler {
-	return s.page((*browser).showConnections, (*browser).changeConnections)
+// withViewer calls signedIn with whoever is on the connections page: by the host's login, or by
+// this page's own session. If nobody is signed in, it calls atProvider.
+func (b *browser) withViewer(ctx context.Context, signedIn func(User) error, atProvider func(providerList) error) error {
+	if !b.hasSignIn() {
+		return catalog.NotFound
+	}
+	return b.withLogin(SignIn{ReturnTo: b.urls.URL(httpapi.Connections)}, func(user User) error {
+		if _, err := b.admitUser(ctx, admit.ConnectionsPage, user); err != nil {
+			return err
+		}
+		return signedIn(user)
+	}, func(providers providerList) error {
+		s, ok := b.session()
+		if !ok {
+			return atProvider(providers)
+		}
+		_, err := b.admit(ctx, admit.Request{Way: admit.ConnectionsPage, Subject: s.Subject, Person: s.Person}, admit.Proof{At: s.ProvedAt})
+		if errors.Is(err, admit.ErrStaleProof) { // a revocation ends the session too
+			return atProvider(providers)
+		} else if err != nil {
+			return err
+		}
+		return signedIn(User{Subject: s.Subject, Name: s.Name})
+	})
 }
 
-// visitor returns who is on the connections page, or the providers to sign in with.
-func (b *browser) visitor(ctx context.Context) (User, []provider, error) {
-	if !b.cfg.hasBrowserSignIn() {
-		return User{}, nil, catalog.NotFound
+func (b *browser) session() (session, bool) {
+	cookie, err := b.r.Cookie(b.cookieName("session"))
+	if err != nil {
+		return session{}, false
 	}
-	user, providers, err := b.whoIs(b.w, b.r, SignIn{ReturnTo: b.endpoint(connectionsPath)}, &grant.Grant{})
-	if providers == nil {
-		return user, nil, err
-	}
-	if cookie, err := b.r.Cookie(b.cookieName("session")); err == nil {
-		if s, ok := openForBrowser[session](b, seal.Session, cookie.Value); ok {
-			// A revocation ends the session too.
-			fresh, err := b.grants.StampCutoffs(ctx, &grant.Grant{Subject: s.Subject, Person: s.Person}, s.ProvedAt)
-			if err != nil || fresh {
-				return User{Subject: s.Subject, Name: s.Name}, nil, err
-			}
-		}
-	}
-	return User{}, providers, nil
+	return openForBrowser[session](b, seal.Session, cookie.Value)
 }
 
 func (b *browser) finishConnectionsSignIn(ctx context.Context, in signedIn) error {
 	if !in.Denied {
-		var g grant.Grant
-		if _, err := b.recognize(ctx, in, &g); err != nil {
+		decision, err := b.admitExternal(ctx, admit.ConnectionsPage, in)
+		if err != nil {
 			return err
 		}
-		user, again, err := b.admitOutsider(ctx, in, &g)
-		if err != nil || again {
-			return err
-		}
-		g.Person.Groups, g.Person.DirectoryMatch = nil, "" // a cookie is small
-		s := session{Subject: user.Subject, Name: display.Name(user.Name), Person: g.Person, ProvedAt: in.provedAt()}
+		s := session{Subject: decision.Principal.Subject, Name: display.Name(decision.Name), Person: decision.Person, ProvedAt: in.provedAt()}
+		s.Person.Groups, s.Person.DirectoryMatch = nil, "" // a cookie is small
 		b.setCookie(b.cookieName("session"), sealForBrowser(b, seal.Session, s, in.At.Add(sessionLife)), sessionLife)
 	}
-	b.redirect(b.path(connectionsPath))
+	b.redirect(b.urls.Path(httpapi.Connections))
 	return nil
 }
 
 func (b *browser) showConnections(ctx context.Context) error {
-	b.retry = Form{Method: http.MethodGet, Action: b.path(connectionsPath)}
-	user, providers, err := b.visitor(ctx)
+	b.retry = Form{Method: http.MethodGet, Action: b.urls.Path(httpapi.Connections)}
+	form, view := sealedForm{Kind: formConnections}, ConnectionsPage{}
+	err := b.withViewer(ctx, func(user User) (err error) {
+		form.Subject, view.User = user.Subject, display.Name(cmp.Or(user.Name, user.Subject))
+		view.Connections, view.More, err = b.connectionsOf(ctx, user.Subject)
+		return err
+	}, func(providers providerList) error {
+		for _, p := range providers {
+			form.Providers = append(form.Providers, p.ID)
+			view.Providers = append(view.Providers, ProviderChoice{p.ID, p.Name, p.scopesFor(nil)})
+		}
+		return nil
+	})
 	if err != nil {
 		return err
 	}
-	b.ev.Subject = user.Subject
-	form := sealedForm{Kind: formConnections, Subject: user.Subject}
-	view := ConnectionsPage{User: display.Name(cmp.Or(user.Name, user.Subject))}
-	for _, p := range providers {
-		form.Providers = append(form.Providers, p.ID)
-		view.Providers = append(view.Providers, ProviderChoice{p.ID, p.Name, p.scopesFor(nil)})
-	}
-	if providers == nil {
-		if view.Connections, view.More, err = b.connectionsOf(ctx, user.Subject); err != nil {
-			return err
-		}
-	}
-	view.Form = b.newForm(connectionsPath, form)
-	return show(b, http.StatusOK, "connections", b.cfg.Pages.Connections, view)
+	view.Form = b.newForm(httpapi.Connections, form)
+	return show(b, http.StatusOK, "connections", b.customPages.Connections, view)
 }
 
-func (s *Server) connectionsOf(ctx context.Context, subject string) (list []Connection, more bool, err error) {
-	for g, err := range s.grants.All(ctx, grant.BySubject(subject)) {
+func (b *browser) connectionsOf(ctx context.Context, subject string) (list []Connection, more bool, err error) {
+	for g, err := range b.grants.All(ctx, grant.BySubject(subject)) {
 		if errors.Is(err, grant.ErrUnreadable) {
 			// It must not keep its owner from ending the others, and disconnecting all reaches it.
-			s.log(ctx, slog.LevelWarn, "oauthmcp: a connection could not be shown", &Event{Subject: subject}, "cause", err.Error())
+			b.audit.Warn(ctx, audit.Event{Subject: subject}, "a connection could not be shown", err)
 			more = true
 			continue
 		} else if err != nil {
@@ -109,10 +114,10 @@ func (s *Server) connectionsOf(ctx context.Context, subject string) (list []Conn
 			more = true
 			break
 		}
-		c := Connection{Grant: s.describeGrant(g)}
+		c := Connection{Grant: describeGrant(g, b.resources)}
 		c.ResourceName, c.Permissions = c.Resource, c.Scopes
-		if res := s.resourceByKey(g.Resource); res != nil {
-			c.ResourceName, c.Permissions = res.name, res.scopes.describe(c.Scopes)
+		if res := b.resources.ByID(g.Resource); res != nil {
+			c.ResourceName, c.Permissions = res.Name, res.Scopes.Describe(c.Scopes)
 		}
 		list = append(list, c)
 	}
@@ -132,41 +137,35 @@ func (b *browser) changeConnections(ctx context.Context) error {
 		}
 		return b.startSignIn(ctx, p, upstreamSignIn{Scopes: p.scopesFor(nil)})
 	}
-	user, providers, err := b.visitor(ctx)
-	switch {
-	case err != nil:
-		return err
-	case providers != nil: // the session has run out, and the page will offer a sign-in
-	case user.Subject != form.Subject:
-		return catalog.FormExpired
-	default:
-		b.ev.Subject = user.Subject
-		if err := b.disconnect(ctx, user.Subject, b.form.Get("disconnect")); err != nil {
-			return err
+	err = b.withViewer(ctx, func(user User) error {
+		if user.Subject != form.Subject {
+			return catalog.FormExpired
 		}
+		return b.disconnect(ctx, user.Subject, b.form.Get("disconnect"))
+	}, func(providerList) error {
+		return nil // the session has run out, and the page will offer a sign-in
+	})
+	if err != nil {
+		return err
 	}
-	b.redirect(b.path(connectionsPath))
+	b.redirect(b.urls.Path(httpapi.Connections))
 	return nil
 }
 
 // disconnect ends one of a subject's grants, or "all". Another person's grant is treated
 // like one that does not exist.
-func (s *Server) disconnect(ctx context.Context, subject, which string) error {
+func (b *browser) disconnect(ctx context.Context, subject, which string) error {
 	if which == "all" {
-		// This ends unredeemed codes too. It raises no cutoff, which would sign the person out.
-		return s.grants.DeleteAll(ctx, grant.BySubject(subject), func(g *grant.Grant) error {
-			s.auditRevoked(ctx, g, "person")
-			return nil
-		})
+		return b.revoker.Disconnect(ctx, subject, "person")
 	}
-	if !grantID.MatchString(which) {
+	if !grant.IsID(which) {
 		return catalog.MalformedRequest.Withf("It does not say what to disconnect.")
 	}
-	g, err := s.grants.Load(ctx, which)
+	g, err := b.grants.Load(ctx, which)
 	if errors.Is(err, grant.ErrGone) || (err == nil && g.Subject != subject) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	return s.endGrant(ctx, g, "person")
+	return b.revoker.Grant(ctx, g, "person")
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/digest"
+	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
 	"github.com/gooauthmcp/go-oauthmcp/internal/seal"
 )
 
@@ -50,18 +51,18 @@ type envelope[T any] struct {
 	ExpiresAt time.Time `json:"expires_at"`
 }
 
-func sealValue[T any](s *Server, p seal.Purpose, binding string, value T, expiresAt time.Time) []byte {
+func sealValue[T any](keys *seal.Ring, p seal.Purpose, binding string, value T, expiresAt time.Time) []byte {
 	plain, err := json.Marshal(envelope[T]{value, expiresAt})
 	if err != nil {
 		panic(err) // all that comes from outside has been checked
 	}
-	return s.keys.Seal(p, binding, plain)
+	return keys.Seal(p, binding, plain)
 }
 
 // openValue reports false for a value that has expired, and an error for one that will
 // not open.
-func openValue[T any](s *Server, p seal.Purpose, binding string, sealed []byte) (value T, live bool, err error) {
-	plain, err := s.keys.Open(p, binding, sealed)
+func openValue[T any](keys *seal.Ring, p seal.Purpose, binding string, sealed []byte) (value T, live bool, err error) {
+	plain, err := keys.Open(p, binding, sealed)
 	var e envelope[T]
 	if err == nil {
 		err = json.Unmarshal(plain, &e)
@@ -71,13 +72,13 @@ func openValue[T any](s *Server, p seal.Purpose, binding string, sealed []byte) 
 
 // sealForBrowser returns text that opens only for this browser.
 func sealForBrowser[T any](b *browser, p seal.Purpose, value T, expiresAt time.Time) string {
-	return base64.RawURLEncoding.EncodeToString(sealValue(b.Server, p, b.browserID(), value, expiresAt))
+	return base64.RawURLEncoding.EncodeToString(sealValue(b.keys, p, b.browserID(), value, expiresAt))
 }
 
 func openForBrowser[T any](b *browser, p seal.Purpose, text string) (value T, ok bool) {
 	if sealed, err := base64.RawURLEncoding.DecodeString(text); err == nil {
 		for _, id := range b.browserIDs() {
-			if value, live, _ := openValue[T](b.Server, p, id, sealed); live {
+			if value, live, _ := openValue[T](b.keys, p, id, sealed); live {
 				return value, true
 			}
 		}
@@ -85,13 +86,13 @@ func openForBrowser[T any](b *browser, p seal.Purpose, text string) (value T, ok
 	return value, false
 }
 
-func (b *browser) newForm(endpoint string, form sealedForm) Form {
+func (b *browser) newForm(endpoint httpapi.Endpoint, form sealedForm) Form {
 	expiresAt := time.Now().Add(formLife)
 	if form.Kind == formResume {
 		expiresAt = form.Resume.At.Add(signInLife) // so that trying again does not prolong a sign-in
 	}
 	field := sealForBrowser(b, seal.Form, form, expiresAt)
-	return Form{Method: http.MethodPost, Action: b.path(endpoint), Hidden: url.Values{formField: {field}}}
+	return Form{Method: http.MethodPost, Action: b.urls.Path(endpoint), Hidden: url.Values{formField: {field}}}
 }
 
 // openForm opens the posted form, which must be of one of the kinds.
@@ -100,24 +101,24 @@ func (b *browser) openForm(kinds ...formKind) (sealedForm, error) {
 	if !ok || !slices.Contains(kinds, form.Kind) {
 		return sealedForm{}, catalog.FormExpired
 	}
-	endpoint := authorizePath
+	endpoint := httpapi.Authorize
 	if form.Kind == formConnections {
-		endpoint = connectionsPath
+		endpoint = httpapi.Connections
 	}
-	b.retry = Form{Method: http.MethodPost, Action: b.path(endpoint), Hidden: b.form}
+	b.retry = Form{Method: http.MethodPost, Action: b.urls.Path(endpoint), Hidden: b.form}
 	return form, nil
 }
 
 // cookieName keeps apart the issuers that share a host.
-func (s *Server) cookieName(use string) string {
-	name := "oauthmcp-" + digest.Of("cookie", s.cfg.Issuer)[:8] + "-" + use
-	if s.isHTTPS() {
+func (b *browser) cookieName(use string) string {
+	name := "oauthmcp-" + digest.Of("cookie", b.urls.Issuer)[:8] + "-" + use
+	if b.isHTTPS() {
 		return "__Host-" + name
 	}
 	return name
 }
 
-func (s *Server) isHTTPS() bool { return strings.HasPrefix(s.cfg.Issuer, "https:") }
+func (b *browser) isHTTPS() bool { return strings.HasPrefix(b.urls.Issuer, "https:") }
 
 func (b *browser) setCookie(name, value string, life time.Duration) {
 	http.SetCookie(b.w, &http.Cookie{

@@ -3,13 +3,19 @@ package oauthmcp
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"io"
+	"net/http"
 	"net/url"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/call"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
+	"github.com/gooauthmcp/go-oauthmcp/internal/discovery"
+	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
+	"github.com/gooauthmcp/go-oauthmcp/internal/mistakes"
 	"github.com/gooauthmcp/go-oauthmcp/internal/page"
+	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
 )
 
 // Pages brands or replaces what people see.
@@ -102,24 +108,28 @@ type ErrorPage struct {
 	ReturnURL, ReturnHost string
 }
 
-func (s *Server) setUpPages(m *mistakes) {
-	brand := s.cfg.Pages
-	if len(s.resources) == 1 {
-		brand.Name = cmp.Or(brand.Name, s.resources[0].name)
+func newPageSet(m *mistakes.List, brand Pages, urls httpapi.URLs, resources *resource.Finder) *page.Set {
+	if res := resources.Only(); res != nil {
+		brand.Name = cmp.Or(brand.Name, res.Name)
 	}
-	if u, err := url.Parse(s.origin); err == nil {
+	if u, err := url.Parse(urls.Origin); err == nil {
 		brand.Name = cmp.Or(brand.Name, u.Host)
 	}
-	var err error
-	s.pages, err = page.NewSet(brand.Name, brand.Logo, brand.CSS)
-	m.check("Pages", err)
+	set, err := page.NewSet(brand.Name, brand.Logo, brand.CSS)
+	m.Check("Pages", err)
+	return set
+}
+
+func (b *browser) showErrors(context.Context) error {
+	return show(b, http.StatusOK, "errors", nil, discovery.Errors())
 }
 
 // show writes a page: the host's if it has one, and else the built-in one of that name.
 func show[T any](b *browser, status int, name string, custom func(io.Writer, T) error, view T) error {
 	policy := b.pages.Policy()
-	html, err := call.Recovered(func() (html *bytes.Buffer, err error) {
-		if html = new(bytes.Buffer); custom != nil {
+	html, err := call.Recovered(func() (*bytes.Buffer, error) {
+		html := new(bytes.Buffer)
+		if custom != nil {
 			policy = page.CustomPolicy
 			return html, custom(html, view)
 		}
@@ -131,7 +141,7 @@ func show[T any](b *browser, status int, name string, custom func(io.Writer, T) 
 	h := b.w.Header()
 	h.Set("Content-Type", "text/html; charset=utf-8")
 	h.Set("Content-Security-Policy", policy)
-	h.Set("X-Frame-Options", "DENY")
+	h.Set("X-Frame-Options", "DENY") // RFC 9700 §4.16
 	h.Set("X-Content-Type-Options", "nosniff")
 	// Under no-referrer a browser posts with "Origin: null", which looks like another site.
 	h.Set("Referrer-Policy", "same-origin")

@@ -5,7 +5,10 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/guard"
 	"github.com/gooauthmcp/go-oauthmcp/internal/mcpcall"
+	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
 )
 
 // A Principal is who is calling, and what they may do.
@@ -31,7 +34,7 @@ type Principal struct {
 	// Data is the host's, from [User].
 	Data []byte
 
-	resource *resource
+	resource *resource.Resource
 	// obtainable are the scopes that the caller could get by asking.
 	obtainable []string
 }
@@ -43,8 +46,8 @@ func (p Principal) CouldCallTool(tool string) bool {
 	if p.resource == nil || p.Subject == "" {
 		return true
 	}
-	need := p.resource.rules.forCall(mcpcall.Call{Method: "tools/call", Kind: mcpcall.Tool, Name: tool})
-	return containsAll(p.Entitlements, need.Entitlements) && containsAll(p.obtainable, need.Scopes)
+	need := p.resource.Rules.ForCall(mcpcall.Call{Method: "tools/call", Kind: mcpcall.Tool, Name: tool})
+	return resource.ContainsAll(p.Entitlements, need.Entitlements) && resource.ContainsAll(p.obtainable, need.Scopes)
 }
 
 // LogValue leaves out Data.
@@ -54,27 +57,36 @@ func (p Principal) LogValue() slog.Value {
 		slog.String("client", p.ClientID), slog.String("grant", p.GrantID))
 }
 
-// clone returns a copy for the host, which must not be able to change a cached one.
-func (p *Principal) clone() Principal {
-	c := *p
-	c.Scopes, c.Entitlements, c.Data = slices.Clone(p.Scopes), slices.Clone(p.Entitlements), slices.Clone(p.Data)
-	return c
-}
-
-type principalKey struct{}
-
 // NewContext returns a context that carries p, for a guard built from [Server.Verify]
 // and for tests.
 func NewContext(ctx context.Context, p Principal) context.Context {
-	return context.WithValue(ctx, principalKey{}, &p)
+	return guard.NewContext(ctx, p.internal())
 }
 
 // FromContext returns the caller. It reports false outside the guard, and for a public
 // call by someone who is not signed in.
 func FromContext(ctx context.Context) (Principal, bool) {
-	p, ok := ctx.Value(principalKey{}).(*Principal)
-	if !ok {
+	p := guard.FromContext(ctx)
+	if p == nil {
 		return Principal{}, false
 	}
-	return p.clone(), p.Subject != ""
+	return publicPrincipal(p), p.Subject != ""
+}
+
+// publicPrincipal returns a copy for the host, which must not be able to change a cached one.
+func publicPrincipal(p *admit.Principal) Principal {
+	return Principal{
+		Subject: p.Subject, Tenant: p.Tenant, ClientID: p.ClientID, GrantID: p.GrantID, Resource: p.ResourceURL,
+		Scopes: slices.Clone(p.Scopes), Entitlements: slices.Clone(p.Entitlements), Data: slices.Clone(p.Data),
+		resource: p.Resource, obtainable: p.Obtainable,
+	}
+}
+
+// internal returns a copy that the host can no longer change.
+func (p Principal) internal() *admit.Principal {
+	return &admit.Principal{
+		Subject: p.Subject, Tenant: p.Tenant, ClientID: p.ClientID, GrantID: p.GrantID, ResourceURL: p.Resource,
+		Scopes: slices.Clone(p.Scopes), Entitlements: slices.Clone(p.Entitlements), Data: slices.Clone(p.Data),
+		Resource: p.resource, Obtainable: p.obtainable,
+	}
 }

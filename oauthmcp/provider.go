@@ -10,23 +10,6 @@ import (
 	"golang.org/x/oauth2"
 )
 
-// ErrDenied is how a callback says no. Any other error means "don't know", and
-// is answered as an outage. To tell the person why, return a [*DeniedError].
-var ErrDenied = errors.New("oauthmcp: denied")
-
-// A DeniedError is an [ErrDenied] with words for the person who is refused.
-type DeniedError struct {
-	// Reason is a sentence, such as "Your trial has ended."
-	Reason string
-	// Link is an optional web address at which they can put it right.
-	Link string
-}
-
-func (e *DeniedError) Error() string { return ErrDenied.Error() + ": " + e.Reason }
-
-// Unwrap returns [ErrDenied].
-func (e *DeniedError) Unwrap() error { return ErrDenied }
-
 // A Provider signs people in at an upstream service. Package upstream has
 // providers for OpenID Connect and plain OAuth.
 type Provider interface {

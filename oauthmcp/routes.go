@@ -5,39 +5,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/discovery"
+	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
+	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
 	"github.com/gooauthmcp/go-oauthmcp/issuer"
 )
 
-// The endpoints, below Config.PathPrefix.
-const (
-	authorizePath         = "/authorize"
-	tokenPath             = "/token"
-	registerPath          = "/register"
-	revokePath            = "/revoke"
-	callbackPath          = "/callback/"
-	connectionsPath       = "/connections"
-	errorsPath            = "/errors"
-	globalRevocationPath  = "/global-revocation"
-	backchannelLogoutPath = "/backchannel-logout"
-)
-
-// authMDPath is directly below the issuer.
-const authMDPath = "/auth.md"
-
-func (s *Server) path(endpoint string) string     { return s.basePath + s.cfg.PathPrefix + endpoint }
-func (s *Server) endpoint(endpoint string) string { return s.origin + s.path(endpoint) }
-
-// isEndpoint reports whether the server's own routes would hide a resource at path.
-func (s *Server) isEndpoint(path string) bool {
-	name, ok := strings.CutPrefix(path, s.path(""))
-	return ok && (strings.HasPrefix(name, callbackPath) || slices.Contains([]string{
-		authorizePath, tokenPath, registerPath, revokePath, connectionsPath, errorsPath, globalRevocationPath, backchannelLogoutPath,
-	}, name)) || (path == tokenPath && s.hasRootToken())
-}
-
-func (s *Server) hasRootToken() bool {
-	return s.cfg.hasBrowserSignIn() && s.basePath == "" && !s.cfg.DisableRootToken
-}
+// rootTokenPath is where one SDK sends refreshes after a restart, whatever the metadata says.
+const rootTokenPath = "/token"
 
 // A Route is one method at one exact path.
 type Route struct {
@@ -68,46 +43,46 @@ func (s *Server) Routes() []Route {
 			}
 		}
 	}
-	preflight := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { allowCrossOrigin(w, r, get+", "+head) })
+	preflight := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { httpapi.AnswerPreflight(w, r, get+", "+head) })
 	addDocument := func(path string, h http.Handler) {
 		add(path, h, get, head)
 		add(path, preflight, options)
 	}
 
 	metadata := s.MetadataHandler()
-	for _, address := range issuer.ID(s.cfg.Issuer).MetadataURLs() {
-		addDocument(address[len(s.origin):], metadata)
+	for _, address := range issuer.ID(s.urls.Issuer).MetadataURLs() {
+		addDocument(address[len(s.urls.Origin):], metadata)
 	}
-	addDocument(s.basePath+"/.well-known/oauth-authorization-server", metadata)
+	addDocument(s.urls.BasePath+"/.well-known/oauth-authorization-server", metadata)
 	resourceMetadata, card := s.ResourceMetadataHandler(), s.ServerCardHandler()
-	addDocument(resourceMetadataPath, resourceMetadata)
-	for _, res := range s.resources {
-		addDocument(resourceMetadataPath+res.path, resourceMetadata)
-		if res.path != "" && strings.HasSuffix(res.url, "/") { // RFC 9728 keeps this slash
-			addDocument(resourceMetadataPath+res.path+"/", resourceMetadata)
+	addDocument(resource.MetadataPath, resourceMetadata)
+	for _, res := range s.resources.All() {
+		addDocument(resource.MetadataPath+res.Path, resourceMetadata)
+		if res.Path != "" && strings.HasSuffix(res.URL, "/") { // RFC 9728 §3.1 keeps this slash
+			addDocument(resource.MetadataPath+res.Path+"/", resourceMetadata)
 		}
-		addDocument(res.path+serverCardPath, card)
+		addDocument(res.Path+discovery.ServerCardPath, card)
 	}
-	addDocument(s.basePath+authMDPath, s.AuthMDHandler())
-	addDocument(s.path(errorsPath), s.ErrorsHandler())
+	addDocument(s.urls.BasePath+discovery.AuthMDPath, s.AuthMDHandler())
+	addDocument(s.urls.Path(httpapi.Errors), s.ErrorsHandler())
 
-	add(s.path(authorizePath), s.AuthorizeHandler(), get, post)
-	add(s.path(tokenPath), s.TokenHandler(), post, options)
-	add(s.path(revokePath), s.RevokeHandler(), post, options)
+	add(s.urls.Path(httpapi.Authorize), s.AuthorizeHandler(), get, post)
+	add(s.urls.Path(httpapi.Token), s.TokenHandler(), post, options)
+	add(s.urls.Path(httpapi.Revoke), s.RevokeHandler(), post, options)
 	// This stays while registration is closed, to tell clients so.
-	add(s.path(registerPath), s.RegisterHandler(), post, options)
-	if s.cfg.hasBrowserSignIn() {
-		add(s.path(connectionsPath), s.ConnectionsHandler(), get, post)
+	add(s.urls.Path(httpapi.Register), s.RegisterHandler(), post, options)
+	if s.browser.hasSignIn() {
+		add(s.urls.Path(httpapi.Connections), s.ConnectionsHandler(), get, post)
 	}
-	if s.hasRootToken() {
-		add(tokenPath, s.rootTokenHandler(), post, options)
+	if s.hasRootToken {
+		add(rootTokenPath, s.tokens.RefreshOnlyHandler(), post, options)
 	}
-	for _, p := range s.providers {
-		add(s.path(callbackPath+p.ID), s.CallbackHandler(), get)
+	for _, p := range s.browser.providers {
+		add(s.urls.Path(httpapi.Callback(p.ID)), s.CallbackHandler(), get)
 	}
-	if s.tenants != nil {
-		add(s.path(globalRevocationPath), s.GlobalRevocationHandler(), post)
-		add(s.path(backchannelLogoutPath), s.BackchannelLogoutHandler(), post)
+	if s.revocations.Tenants != nil {
+		add(s.urls.Path(httpapi.GlobalRevocation), s.GlobalRevocationHandler(), post)
+		add(s.urls.Path(httpapi.BackchannelLogout), s.BackchannelLogoutHandler(), post)
 	}
 	return routes
 }

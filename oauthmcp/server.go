@@ -2,202 +2,127 @@ package oauthmcp
 
 import (
 	"fmt"
-	"net/http"
-	"net/url"
-	"regexp"
-	"slices"
-	"strings"
 
-	"golang.org/x/sync/singleflight"
-	"golang.org/x/time/rate"
-
-	"github.com/gooauthmcp/go-oauthmcp/cimd"
-	"github.com/gooauthmcp/go-oauthmcp/internal/call"
+	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
-	"github.com/gooauthmcp/go-oauthmcp/internal/due"
+	"github.com/gooauthmcp/go-oauthmcp/internal/discovery"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
-	"github.com/gooauthmcp/go-oauthmcp/internal/jwks"
-	"github.com/gooauthmcp/go-oauthmcp/internal/managed"
-	"github.com/gooauthmcp/go-oauthmcp/internal/page"
-	"github.com/gooauthmcp/go-oauthmcp/internal/redirect"
-	"github.com/gooauthmcp/go-oauthmcp/internal/safehttp"
-	"github.com/gooauthmcp/go-oauthmcp/internal/seal"
-	"github.com/gooauthmcp/go-oauthmcp/storage"
-	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
+	"github.com/gooauthmcp/go-oauthmcp/internal/guard"
+	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
+	"github.com/gooauthmcp/go-oauthmcp/internal/mistakes"
+	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/revocation"
+	"github.com/gooauthmcp/go-oauthmcp/internal/timedstore"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tokenapi"
+	"github.com/gooauthmcp/go-oauthmcp/internal/upstreamtoken"
 )
 
 // A Server is one issuer: its endpoints, its guard and its administration. It is
 // safe for concurrent use, and has nothing to close.
 type Server struct {
-	cfg Config
-	// origin and basePath are the issuer, in two parts.
-	origin, basePath string
-	resources        []*resource
-	providers        []provider
+	// The parts that serve requests. None of them refers back to the Server.
+	browser        *browserFlow
+	tokens         *tokenapi.Endpoints
+	guard          *guard.Guard
+	discovery      *discovery.Publisher
+	revocations    *revocation.Endpoints
+	upstreamTokens *upstreamtoken.Keeper
 
-	keys    *seal.Ring
-	store   storage.Store
-	grants  *grant.Manager
-	clients *clients.Registry
-	// tenants is nil unless managed authorization is on.
-	tenants *managed.Authority
-
-	// memory is the store, if that is the memory store.
-	memory          *memory.Store
-	streams         *due.List
-	verdicts        *verdictCache
-	upstreamFlights singleflight.Group
-	pages           *page.Set
-	crossOrigin     *http.CrossOriginProtection
+	// What the Server's own methods need.
+	urls         httpapi.URLs
+	hasRootToken bool
+	resources    *resource.Finder
+	clients      *clients.Registry
+	clientRules  clientRules
+	grants       *grant.Manager
+	revoker      *revocation.Revoker
+	audit        *audit.Log
 }
 
 // New checks cfg and returns its server, or an error that lists every mistake. It
 // does no I/O.
 func New(cfg Config) (*Server, error) {
-	s := &Server{cfg: cfg.withDefaults(), verdicts: newVerdictCache(), crossOrigin: http.NewCrossOriginProtection()}
-	var m mistakes
-	s.cfg.validate(&m)
-	if u, err := url.Parse(s.cfg.Issuer); err == nil {
-		s.basePath = u.Path
-		s.origin = strings.TrimSuffix(s.cfg.Issuer, u.Path)
-	}
-	s.store = s.cfg.Store
-	s.streams = due.NewList(s.cfg.EntitlementTTL / 100)
-	if s.memory, _ = s.cfg.Store.(*memory.Store); s.memory == nil { // which neither blocks nor panics
-		s.store = call.Store(s.cfg.Store, s.cfg.CallTimeout)
-	}
-	s.setUpResources(&m)
-	s.setUpProviders(&m)
-	s.setUpClients(&m)
-	s.setUpPages(&m)
-	if err := m.err(); err != nil {
+	c := cfg.withDefaults()
+	var m mistakes.List
+	c.validate(&m)
+	urls := httpapi.NewURLs(c.Issuer, c.PathPrefix)
+	store := timedstore.Wrap(c.Store, c.CallTimeout)
+	grantTypes := tokenapi.Enabled(tokenapi.Features{
+		BrowserSignIn: c.hasBrowserSignIn(), ClientCredentials: c.ClientCredentials, Enterprise: c.Enterprise != nil,
+	})
+	resources := newFinder(&m, c, urls)
+	providers := newProviderList(&m, c.Providers, resources)
+	registry := newRegistry(&m, c, store, urls, grantTypes)
+	rules := clientRules{registry: registry, scopes: resources.ScopeNames(), grantTypes: grantTypes.Names()}
+	registry.Configured = rules.configure(&m, c.Clients)
+	pages := newPageSet(&m, c.Pages, urls, resources)
+	if err := m.Err(); err != nil {
 		return nil, err
 	}
+	keys, err := newKeyRing(c)
+	if err != nil {
+		return nil, fmt.Errorf("oauthmcp: %w", err)
+	}
+	crossOrigin, err := newCrossOriginProtection(urls)
+	if err != nil {
+		return nil, fmt.Errorf("oauthmcp: %w", err)
+	}
 
-	if e := s.cfg.Enterprise; e != nil {
-		s.tenants = &managed.Authority{
-			Config: *e, Issuer: s.cfg.Issuer, Timeout: s.cfg.CallTimeout,
-			Keys: s.keyCache(false), PrivateKeys: s.keyCache(true),
-		}
+	log := &audit.Log{Logger: c.Logger, Hook: auditHook(c.Audit), Timeout: c.CallTimeout}
+	respond := &httpapi.Responder{URLs: urls, Audit: log}
+	tenants := newAuthority(c)
+	grants := &grant.Manager{
+		Issuer: c.Issuer, Keys: keys, Store: store,
+		AccessTTL: c.AccessTTL, EnterpriseAccessTTL: c.EnterpriseAccessTTL, MaxAge: c.MaxGrantAge,
+		RefreshIdle: c.RefreshIdle, RefreshGrace: c.RefreshGrace, KeepOnReuse: c.KeepGrantOnReuse,
 	}
-	if err := s.setUpGrants(); err != nil {
-		return nil, fmt.Errorf("oauthmcp: %w", err)
+	revoker := &revocation.Revoker{Grants: grants, Audit: log}
+	upstreamTokens := &upstreamtoken.Keeper{
+		Grants: grants, Revoker: revoker, Audit: log, Refreshers: providers.refreshers(c.CallTimeout), Timeout: c.CallTimeout,
 	}
-	// Browsers that send no Sec-Fetch-Site are judged by Origin, and a proxy may change Host.
-	origin, _, _ := canonical(s.origin)
-	if err := s.crossOrigin.AddTrustedOrigin(origin); err != nil {
-		return nil, fmt.Errorf("oauthmcp: %w", err)
+	gate := &admit.Gate{
+		Clients: registry, Resources: resources, Grants: grants, Tenants: tenants,
+		LinkAccount:  accountsHook(c.Accounts, c.CallTimeout),
+		Entitlements: entitlementsHook(c.Entitlements, c.CallTimeout),
 	}
-	return s, nil
+	verifiers := newVerifiers(c, grants, gate, log)
+	// A client that the host has not registered is of no use without a grant type for it.
+	servesAnyClient := len(registry.GrantTypes) > 0
+	takesRegistrations := c.Registration == RegistrationOn && servesAnyClient
+
+	return &Server{
+		browser: &browserFlow{
+			urls: urls, keys: keys, codes: store, crossOrigin: crossOrigin, pages: pages, customPages: c.Pages,
+			authenticator: c.Authenticator, providers: providers, timeout: c.CallTimeout,
+			firstPartyClients: c.FirstPartyClients, rememberConsent: c.RememberConsent,
+			clients: registry, resources: resources, gate: gate, grants: grants, revoker: revoker, audit: log, respond: respond,
+		},
+		tokens: &tokenapi.Endpoints{
+			GrantTypes: grantTypes, Clients: registry, Resources: resources, Gate: gate, Grants: grants, Revoker: revoker,
+			Tenants: tenants, Marks: store, Audit: log, Respond: respond,
+			TakesRegistrations: takesRegistrations, RefreshDuringEntitlementOutage: c.RefreshDuringEntitlementOutage,
+		},
+		guard: guard.New(guard.Config{
+			Verifiers: verifiers, Audit: log, Respond: respond,
+			AllowedOrigins: c.AllowedOrigins, MaxBodySize: c.MaxBodySize, EntitlementTTL: c.EntitlementTTL,
+		}),
+		discovery: &discovery.Publisher{
+			URLs: urls, Resources: resources, GrantTypes: grantTypes, Verifiers: verifiers, Respond: respond,
+			TakesDocuments: !c.DisableCIMD && servesAnyClient, TakesRegistrations: takesRegistrations, GlobalRevocation: tenants != nil,
+			RedirectSchemes: c.RedirectSchemes, HasRedirectAllowlist: len(c.RedirectAllowlist) > 0,
+		},
+		revocations:    &revocation.Endpoints{Tenants: tenants, Revoker: revoker, Respond: respond},
+		upstreamTokens: upstreamTokens,
+
+		urls: urls, hasRootToken: c.hasRootToken(urls), resources: resources,
+		clients: registry, clientRules: rules, grants: grants, revoker: revoker, audit: log,
+	}, nil
 }
 
 // Issuer returns the issuer as clients see it.
-func (s *Server) Issuer() string { return s.cfg.Issuer }
+func (s *Server) Issuer() string { return s.urls.Issuer }
 
-// keyCache returns a new cache each time, so that strangers' key sets cannot crowd out tenants'.
-func (s *Server) keyCache(private bool) *jwks.Cache {
-	n := s.cfg.Network
-	return jwks.NewCache(safehttp.New(safehttp.Options{
-		AllowLoopback: n.AllowLoopback, AllowPrivate: private,
-		Proxy: n.Proxy, RootCAs: n.RootCAs, Transport: n.Transport, Timeout: s.cfg.CallTimeout,
-	}))
-}
-
-func (s *Server) setUpGrants() (err error) {
-	c := &s.cfg
-	keys := slices.Clone(c.Keys)
-	if len(keys) == 0 {
-		keys = append(keys, newKey())
-	}
-	secrets := make([][]byte, len(keys))
-	for i := range keys {
-		secrets[i] = keys[i][:]
-	}
-	c.Keys = nil // so that printing a Server shows none
-	s.keys, err = seal.NewRing(c.Issuer, secrets)
-	s.grants = &grant.Manager{
-		Issuer: c.Issuer, Keys: s.keys, Store: s.store,
-		AccessTTL: c.AccessTTL, EnterpriseAccessTTL: c.EnterpriseAccessTTL,
-		RefreshIdle: c.RefreshIdle, RefreshGrace: c.RefreshGrace, KeepOnReuse: c.KeepGrantOnReuse,
-	}
-	return err
-}
-
-func (s *Server) setUpClients(m *mistakes) {
-	c := &s.cfg
-	s.clients = &clients.Registry{
-		Issuer: c.Issuer, Store: s.store, Keys: s.keyCache(false),
-		Configured:      map[string]*clients.Client{},
-		KeepsRegistered: c.Registration != RegistrationOff,
-		Registrations:   rate.NewLimiter(rate.Limit(c.RegistrationRate), c.RegistrationBurst),
-		GrantTypes:      slices.DeleteFunc(s.grantTypes(), func(t string) bool { return t == clients.ClientCredentials }),
-		Redirects:       &redirect.Policy{},
-		LoopbackKeys:    c.Network.AllowLoopback,
-		TokenEndpoint:   s.endpoint(tokenPath),
-		StrictAudience:  c.StrictAudience,
-	}
-	if c.ClientPolicy != nil {
-		s.clients.Policy = s.applyClientPolicy
-	}
-	for _, scheme := range c.RedirectSchemes {
-		m.check("RedirectSchemes", s.clients.Redirects.AllowScheme(scheme))
-	}
-	for _, entry := range c.RedirectAllowlist {
-		m.check("RedirectAllowlist", s.clients.Redirects.Restrict(entry))
-	}
-	documents, err := cimd.NewResolver(cimd.Options{
-		Pinned: c.PinnedDocuments, StaleOnError: c.StaleOnError, Timeout: max(c.CallTimeout, 0), Network: c.Network,
-	})
-	if m.check("PinnedDocuments, StaleOnError, Network", err); !c.DisableCIMD {
-		s.clients.Documents = documents
-	}
-
-	for i, client := range c.Clients {
-		field := fmt.Sprintf("Clients[%d]", i)
-		if client.ID == "" || s.clients.Configured[client.ID] != nil {
-			m.add(field+".ID", "%q is empty or a repeat; give each client its own", client.ID)
-		}
-		configured := clients.FromRecord(s.clientRecord(m, field, client))
-		if slices.ContainsFunc(client.Secrets, isShortSecret) {
-			configured.LimitGuesses()
-		}
-		s.clients.Configured[client.ID] = configured
-	}
-	c.Clients = nil // they hold secrets
-}
-
-// A provider is a [Provider] with its description.
-type provider struct {
-	Provider
-	ProviderInfo
-}
-
-var providerID = regexp.MustCompile(`^[a-z0-9-]{1,64}$`)
-
-func (s *Server) setUpProviders(m *mistakes) {
-	for i, p := range s.cfg.Providers {
-		field := fmt.Sprintf("Providers[%d]", i)
-		if p == nil {
-			m.add(field, "is nil")
-			continue
-		}
-		info := p.Info()
-		if _, taken := s.provider(info.ID); taken || !providerID.MatchString(info.ID) || info.Name == "" {
-			m.add(field, "needs a Name, and an ID of its own made of lowercase letters, digits and hyphens; it has %q", info.ID)
-		}
-		for scope := range info.ScopesFor {
-			if !slices.Contains(s.allScopes(), scope) {
-				m.add(field, "ScopesFor names %q, which is not a scope of any resource", scope)
-			}
-		}
-		s.providers = append(s.providers, provider{p, info})
-	}
-}
-
-func (s *Server) provider(id string) (provider, bool) {
-	i := slices.IndexFunc(s.providers, func(p provider) bool { return p.ID == id })
-	if i < 0 {
-		return provider{}, false
-	}
-	return s.providers[i], true
-}
+// Extensions returns the IDs of the MCP authorization extensions that are switched
+// on, for the MCP server to declare among its capabilities.
+func (s *Server) Extensions() []string { return s.tokens.GrantTypes.Extensions() }

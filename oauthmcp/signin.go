@@ -17,6 +17,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/call"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/digest"
+	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
 	"github.com/gooauthmcp/go-oauthmcp/internal/once"
 	"github.com/gooauthmcp/go-oauthmcp/internal/seal"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
@@ -41,15 +42,15 @@ type upstreamSignIn struct {
 	StartedAt time.Time `json:"started_at,omitzero"`
 }
 
-func (s *Server) providerSignIn(in upstreamSignIn, state string) ProviderSignIn {
+func (b *browser) providerSignIn(in upstreamSignIn, state string) ProviderSignIn {
 	return ProviderSignIn{
-		RedirectURL: s.endpoint(callbackPath + in.Provider), State: state, Nonce: in.Nonce, Verifier: in.Verifier,
+		RedirectURL: b.urls.URL(httpapi.Callback(in.Provider)), State: state, Nonce: in.Nonce, Verifier: in.Verifier,
 		Scopes: slices.Clone(in.Scopes), LoginHint: in.LoginHint, Fresh: in.Fresh,
 	}
 }
 
-func (s *Server) stateKey(state string) storage.Key {
-	return storage.Key{Issuer: s.cfg.Issuer, ID: digest.Of("upstream state", state)}
+func (b *browser) stateKey(state string) storage.Key {
+	return storage.Key{Issuer: b.urls.Issuer, ID: digest.Of("upstream state", state)}
 }
 
 // startSignIn sends the browser to a provider. It is never reached before consent.
@@ -62,43 +63,40 @@ func (b *browser) startSignIn(ctx context.Context, p provider, in upstreamSignIn
 	in.StartedAt = time.Now()
 	state := rand.Text() + rand.Text()
 	request := b.providerSignIn(in, state)
-	address, err := call.Get(ctx, b.cfg.CallTimeout, func(ctx context.Context) (string, error) { return p.SignInURL(ctx, request) })
+	address, err := call.Get(ctx, b.timeout, func(ctx context.Context) (string, error) { return p.SignInURL(ctx, request) })
 	if err != nil {
 		return catalog.ProviderUnavailable.Because(err)
 	}
 	key, expiresAt := b.stateKey(state), time.Now().Add(signInLife)
 	// The record outlives the state, for the retries after a late callback.
-	code := storage.Code{Key: key, ExpiresAt: expiresAt.Add(signInLife), Data: sealValue(b.Server, seal.UpstreamState, key.ID, in, expiresAt)}
+	code := storage.Code{Key: key, ExpiresAt: expiresAt.Add(signInLife), Data: sealValue(b.keys, seal.UpstreamState, key.ID, in, expiresAt)}
 	if len(code.Data) > storage.MaxDataSize {
 		return catalog.QueryTooLong
 	}
-	if err := b.store.CreateCode(ctx, code); err != nil && !errors.Is(err, storage.ErrConflict) {
+	if err := b.codes.CreateCode(ctx, code); err != nil && !errors.Is(err, storage.ErrConflict) {
 		return fmt.Errorf("storing a sign-in: %w", err)
 	}
 	b.redirect(address)
 	return nil
 }
 
-// CallbackHandler serves the address that each [Provider] sends the browser back to. The
-// path ends in the provider's ID.
-func (s *Server) CallbackHandler() http.Handler { return s.page((*browser).callback, nil) }
-
+// callback takes a provider's authorization response.
 func (b *browser) callback(ctx context.Context) error {
-	if len(b.r.URL.RawQuery) > maxQuerySize {
+	if len(b.r.URL.RawQuery) > httpapi.MaxQuerySize {
 		return catalog.QueryTooLong
 	}
-	params, err := parseParams(b.r.URL.RawQuery)
+	params, err := httpapi.ParseParams(b.r.URL.RawQuery)
 	if err != nil {
 		return err
 	}
-	if err := requireSingle(params, "state", "code", "iss", "error"); err != nil {
+	if err := httpapi.RequireSingle(params, "state", "code", "iss", "error"); err != nil {
 		return err
 	}
-	p, ok := b.provider(b.r.URL.Path[strings.LastIndex(b.r.URL.Path, "/")+1:])
+	p, ok := b.providers.byID(b.r.URL.Path[strings.LastIndex(b.r.URL.Path, "/")+1:])
 	if !ok {
 		return catalog.NotFound
 	}
-	b.retry = Form{Method: http.MethodGet, Action: b.path(callbackPath+p.ID) + "?" + b.r.URL.RawQuery}
+	b.retry = Form{Method: http.MethodGet, Action: b.urls.Path(httpapi.Callback(p.ID)) + "?" + b.r.URL.RawQuery}
 	key := b.stateKey(params.Get("state"))
 	in, err := b.loadSignIn(ctx, key, p)
 	if err != nil {
@@ -106,7 +104,7 @@ func (b *browser) callback(ctx context.Context) error {
 	}
 
 	request := b.providerSignIn(in, params.Get("state"))
-	identity, err := call.Get(ctx, b.cfg.CallTimeout, func(ctx context.Context) (Identity, error) {
+	identity, err := call.Get(ctx, b.timeout, func(ctx context.Context) (Identity, error) {
 		return p.Identify(ctx, request, params)
 	})
 	result := signedIn{SignIn: in, StateID: key.ID, Receipt: once.NewReceipt(), At: time.Now()}
@@ -129,22 +127,23 @@ func (b *browser) callback(ctx context.Context) error {
 	return b.finishSignIn(ctx, result)
 }
 
-func (s *Server) startOver(in upstreamSignIn) string {
+func (b *browser) startOver(in upstreamSignIn) string {
 	if in.Query == "" {
-		return s.path(connectionsPath)
+		return b.urls.Path(httpapi.Connections)
 	}
-	return s.path(authorizePath) + "?" + in.Query
+	return b.urls.Path(httpapi.Authorize) + "?" + in.Query
 }
 
-// loadSignIn returns a sign-in that this browser began at this provider, and has not finished.
+// loadSignIn returns a sign-in that this browser began at this provider, and has not
+// finished (RFC 9700 §4.7.1).
 func (b *browser) loadSignIn(ctx context.Context, key storage.Key, p provider) (upstreamSignIn, error) {
-	code, err := b.store.GetCode(ctx, key)
+	code, err := b.codes.GetCode(ctx, key)
 	if errors.Is(err, storage.ErrNotFound) || (err == nil && (code.Receipt != "" || !code.ExpiresAt.After(time.Now()))) {
 		return upstreamSignIn{}, catalog.BadCallback.Because(errors.New("the state is unknown, expired or used"))
 	} else if err != nil {
 		return upstreamSignIn{}, fmt.Errorf("reading a sign-in: %w", err)
 	}
-	in, live, err := openValue[upstreamSignIn](b.Server, seal.UpstreamState, key.ID, code.Data)
+	in, live, err := openValue[upstreamSignIn](b.keys, seal.UpstreamState, key.ID, code.Data)
 	if err != nil {
 		return upstreamSignIn{}, fmt.Errorf("unsealing a sign-in: %w", err)
 	}

@@ -1,15 +1,16 @@
 package oauthmcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"strings"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
-	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
-	"github.com/gooauthmcp/go-oauthmcp/internal/managed"
+	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
 	"github.com/gooauthmcp/go-oauthmcp/internal/once"
+	"github.com/gooauthmcp/go-oauthmcp/internal/upstreamtoken"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
@@ -40,9 +41,10 @@ func (in *signedIn) provedAt() time.Time {
 	return in.At
 }
 
+// finishSignIn uses up the state, and then acts on the provider's answer.
 func (b *browser) finishSignIn(ctx context.Context, in signedIn) error {
-	b.retry = b.newForm(authorizePath, sealedForm{Kind: formResume, Resume: in})
-	winner, err := once.Consume(ctx, b.store, storage.Key{Issuer: b.cfg.Issuer, ID: in.StateID}, in.Receipt)
+	b.retry = b.newForm(httpapi.Authorize, sealedForm{Kind: formResume, Resume: in})
+	winner, err := once.Consume(ctx, b.codes, storage.Key{Issuer: b.urls.Issuer, ID: in.StateID}, in.Receipt)
 	if errors.Is(err, storage.ErrNotFound) || (err == nil && winner != in.Receipt) {
 		return catalog.BadCallback.Because(errors.New("the state has expired or was used by another request"))
 	} else if err != nil {
@@ -56,31 +58,22 @@ func (b *browser) finishSignIn(ctx context.Context, in signedIn) error {
 	}
 	switch {
 	case in.Refusal != nil:
-		return answerOf(in.Refusal, catalog.SignInRefused, catalog.Unavailable)
+		return classify(in.Refusal, catalog.SignInRefused, catalog.Unavailable)
 	case !forClient:
 		return b.finishConnectionsSignIn(ctx, in)
 	case in.Denied:
 		return catalog.UserDeclined.Withf("The sign-in was declined at the provider.")
 	}
 
-	g := b.grantForRequest()
-	member, err := b.recognize(ctx, in, g)
+	decision, err := b.admitExternal(ctx, admit.Approval, in)
 	if err != nil {
 		return err
 	}
-	var access *managed.Access
-	if member != nil {
-		if access, err = b.applyTenant(ctx, member, g); err != nil {
-			return err
-		}
-	}
-	if _, again, err := b.admitOutsider(ctx, in, g); err != nil || again {
-		return err
-	}
+	g := decision.NewGrant(b.request.client)
 	if t := in.Identity.Token; t != nil {
-		g.Upstream = upstreamOf(in.SignIn.Provider, t, in.At)
+		g.Upstream = upstreamtoken.FromOAuth2(in.SignIn.Provider, t, in.At)
 	}
-	return b.approve(ctx, g, access)
+	return b.sendCode(ctx, g)
 }
 
 // revalidate looks the client up again. The request was good before the person left, so
@@ -96,58 +89,19 @@ func (b *browser) revalidate(ctx context.Context, query string) error {
 	return catalog.RevalidationFailed.Because(err)
 }
 
-// recognize sets g.Person, and returns the member of a tenant that they are, or nil.
-func (b *browser) recognize(ctx context.Context, in signedIn, g *grant.Grant) (*managed.Member, error) {
-	id := in.Identity
-	g.Person = grant.Person{Issuer: id.Issuer, Subject: id.Subject}
-	if b.tenants == nil {
-		return nil, nil
+// admitExternal admits the person whom a provider has vouched for. If that sign-in is older than
+// a revocation it sends them back for a fresh one, once, and returns [ErrSignInStarted].
+func (b *browser) admitExternal(ctx context.Context, way admit.Way, in signedIn) (admit.Decision, error) {
+	decision, err := b.admit(ctx, admit.Request{Way: way}, admit.Proof{
+		At: in.provedAt(), External: &admit.ExternalUser{Identity: admit.Identity(in.Identity), Provider: in.SignIn.Provider},
+	})
+	if !errors.Is(err, admit.ErrStaleProof) {
+		return decision, err
 	}
-	claimed := grant.Person{Issuer: id.Issuer, Subject: id.Subject, Organization: id.Organization, Email: id.Email}
-	member, ok, err := b.tenants.Recognize(ctx, claimed, id.Claims)
-	if err != nil || !ok {
-		return nil, err
-	}
-	g.Person = member.Person
-	b.ev.aboutPerson(g.Person)
-	return &member, nil
-}
-
-// applyTenant narrows g to what the tenant's rules allow.
-func (b *browser) applyTenant(ctx context.Context, member *managed.Member, g *grant.Grant) (*managed.Access, error) {
-	req := b.request
-	access, err := b.tenants.Decide(ctx, member, b.tenantRequest(g, req.resource))
-	if err != nil {
-		return nil, err
-	}
-	scopes := req.resource.scopes.within(req.scopes, access.Scopes)
-	if len(scopes) == 0 && len(req.scopes) > 0 {
-		return nil, catalog.NoMatchingRule
-	}
-	g.Person, g.Scope = member.Person, strings.Join(scopes, " ")
-	if member.GroupsClaimed {
-		g.Cap(managed.ClaimedGroupsLife)
-	}
-	return &access, nil
-}
-
-// admitOutsider gives g its subject and its cutoffs. If the sign-in is older than one of
-// those, it sends the person to sign in again, and reports that.
-func (b *browser) admitOutsider(ctx context.Context, in signedIn, g *grant.Grant) (user User, again bool, err error) {
-	outsider := ExternalUser{Identity: in.Identity, Provider: in.SignIn.Provider, Tenant: g.Person.Tenant}
-	b.ev.Subject = outsider.ownSubject()
-	if user, err = b.linkAccount(ctx, outsider); err != nil {
-		return User{}, false, err
-	}
-	g.Subject, g.HostData, b.ev.Subject = user.Subject, string(user.Data), user.Subject
-	fresh, err := b.grants.StampCutoffs(ctx, g, in.provedAt())
-	if err != nil || fresh {
-		return user, false, err
-	}
-	p, ok := b.provider(in.SignIn.Provider)
+	p, ok := b.providers.byID(in.SignIn.Provider)
 	if in.SignIn.Fresh || !ok {
-		return User{}, false, catalog.SignInTooOld
+		return decision, catalog.SignInTooOld
 	}
 	in.SignIn.Fresh = true
-	return User{}, true, b.startSignIn(ctx, p, in.SignIn)
+	return decision, cmp.Or(b.startSignIn(ctx, p, in.SignIn), ErrSignInStarted)
 }

@@ -2,44 +2,26 @@ package oauthmcp
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
+	"github.com/gooauthmcp/go-oauthmcp/internal/mistakes"
 	"github.com/gooauthmcp/go-oauthmcp/internal/redirect"
+	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
 	"github.com/gooauthmcp/go-oauthmcp/issuer"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
 )
 
-// mistakes collects all that is wrong with a configuration.
-type mistakes []error
-
-func (m *mistakes) add(field, format string, args ...any) {
-	*m = append(*m, fmt.Errorf("%s: %s", field, fmt.Sprintf(format, args...)))
-}
-
-func (m *mistakes) check(field string, err error) {
-	if err != nil {
-		m.add(field, "%v", err)
-	}
-}
-
-func (m *mistakes) err() error {
-	if len(*m) == 0 {
-		return nil
-	}
-	return fmt.Errorf("oauthmcp: invalid configuration:\n%w", errors.Join(*m...))
-}
-
-func (c Config) withDefaults() Config {
+// withDefaults returns a copy, which shares no list with the host that is read after New.
+func (c Config) withDefaults() *Config {
 	c.Issuer = strings.TrimRight(c.Issuer, "/")
 	c.PathPrefix = strings.TrimRight(cmp.Or(c.PathPrefix, "/oauth"), "/")
 	c.RegistrationRate = cmp.Or(c.RegistrationRate, 1)
@@ -53,7 +35,8 @@ func (c Config) withDefaults() Config {
 	c.MaxBodySize = cmp.Or(c.MaxBodySize, 4<<20)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	c.FirstPartyClients, c.AllowedOrigins = slices.Clone(c.FirstPartyClients), slices.Clone(c.AllowedOrigins)
-	return c
+	c.RedirectSchemes = slices.Clone(c.RedirectSchemes)
+	return &c
 }
 
 func (c *Config) inMemory() bool {
@@ -61,49 +44,40 @@ func (c *Config) inMemory() bool {
 	return ok
 }
 
-var plainSegments = regexp.MustCompile(`^(/[A-Za-z0-9._~@+,=-]+)*$`)
-
-// isPlainPath reports whether every router takes path literally.
-func isPlainPath(path string) bool {
-	return plainSegments.MatchString(path) && !strings.Contains(path+"/", "/./") && !strings.Contains(path+"/", "/../")
-}
-
-const plainPathRule = "use letters, digits and ._~@+,=- between single slashes"
-
-func (c *Config) validate(m *mistakes) {
+func (c *Config) validate(m *mistakes.List) {
 	c.validateIssuer(m)
 	if c.Store == nil {
-		m.add("Store", "is required; use memory.New() to try things out, or sqlite.Open to keep them")
+		m.Add("Store", "is required; use memory.New() to try things out, or sqlite.Open to keep them")
 	}
 	if len(c.Keys) == 0 && !c.inMemory() {
-		m.add("Keys", "is required; make a key with \"openssl rand -base64 32\" and pass it to ParseKey, or use KeyFromFile")
+		m.Add("Keys", "is required; make a key with \"openssl rand -base64 32\" and pass it to ParseKey, or use KeyFromFile")
 	}
 	for i, key := range c.Keys {
 		if key == (Key{}) || slices.Contains(c.Keys[:i], key) {
-			m.add(fmt.Sprintf("Keys[%d]", i), "is all zeros or a repeat; use 32 random bytes")
+			m.Add(fmt.Sprintf("Keys[%d]", i), "is all zeros or a repeat; use 32 random bytes")
 		}
 	}
 	if !c.hasBrowserSignIn() && c.Enterprise == nil && !c.ClientCredentials {
-		m.add("Authenticator", "nobody could get a token; set it, or Providers, Enterprise or ClientCredentials")
+		m.Add("Authenticator", "nobody could get a token; set it, or Providers, Enterprise or ClientCredentials")
 	}
 	if c.Authenticator == nil && (c.RememberConsent || len(c.FirstPartyClients) > 0) {
-		m.add("RememberConsent, FirstPartyClients", "consent can be skipped only with an Authenticator")
+		m.Add("RememberConsent, FirstPartyClients", "consent can be skipped only with an Authenticator")
 	}
 	if c.Enterprise != nil && c.Enterprise.Tenants == nil {
-		m.add("Enterprise.Tenants", "is required; enterprise.Static makes one from a list")
+		m.Add("Enterprise.Tenants", "is required; enterprise.Static makes one from a list")
 	}
 	if h := c.APIKeyHeader; h != "" && (c.APIKeys == nil || !httpguts.ValidHeaderFieldName(h) || strings.EqualFold(h, "Authorization")) {
-		m.add("APIKeyHeader", "needs APIKeys, and a header name other than Authorization")
+		m.Add("APIKeyHeader", "needs APIKeys, and a header name other than Authorization")
 	}
 	if c.Registration < RegistrationOn || c.Registration > RegistrationOff {
-		m.add("Registration", "must be RegistrationOn, RegistrationExistingOnly or RegistrationOff")
+		m.Add("Registration", "must be RegistrationOn, RegistrationExistingOnly or RegistrationOff")
 	}
 	if c.DisableCIMD && len(c.PinnedDocuments) > 0 {
-		m.add("PinnedDocuments", "has no effect with DisableCIMD; remove one of them")
+		m.Add("PinnedDocuments", "has no effect with DisableCIMD; remove one of them")
 	}
 	for i, origin := range c.AllowedOrigins {
-		if u, err := url.Parse(origin); err != nil || u.Host == "" || origin != canonicalOrigin(u.Scheme, u.Host) {
-			m.add(fmt.Sprintf("AllowedOrigins[%d]", i), "%q is not an origin; write it like https://app.example.com", origin)
+		if u, err := url.Parse(origin); err != nil || u.Host == "" || origin != resource.CanonicalOrigin(u.Scheme, u.Host) {
+			m.Add(fmt.Sprintf("AllowedOrigins[%d]", i), "%q is not an origin; write it like https://app.example.com", origin)
 		}
 	}
 	c.validateNumbers(m)
@@ -111,23 +85,27 @@ func (c *Config) validate(m *mistakes) {
 
 func (c *Config) hasBrowserSignIn() bool { return c.Authenticator != nil || len(c.Providers) > 0 }
 
-func (c *Config) validateIssuer(m *mistakes) {
-	if !isPlainPath(c.PathPrefix) {
-		m.add("PathPrefix", "%q must begin with a slash; %s", c.PathPrefix, plainPathRule)
+func (c *Config) hasRootToken(urls httpapi.URLs) bool {
+	return c.hasBrowserSignIn() && urls.BasePath == "" && !c.DisableRootToken
+}
+
+func (c *Config) validateIssuer(m *mistakes.List) {
+	if !resource.IsPlainPath(c.PathPrefix) {
+		m.Add("PathPrefix", "%q must begin with a slash; %s", c.PathPrefix, resource.PlainPathRule)
 	}
 	if _, err := issuer.Parse(c.Issuer); err != nil {
-		m.add("Issuer", "%v; give this server's public URL, like https://mcp.example.com", err)
+		m.Add("Issuer", "%v; give this server's public URL, like https://mcp.example.com", err)
 		return
 	}
-	if u, _ := url.Parse(c.Issuer); len(c.Issuer) > storage.MaxIssuerSize || !isPlainPath(u.EscapedPath()) {
-		m.add("Issuer", "must have at most %d bytes; in its path, %s", storage.MaxIssuerSize, plainPathRule)
+	if u, _ := url.Parse(c.Issuer); len(c.Issuer) > storage.MaxIssuerSize || !resource.IsPlainPath(u.EscapedPath()) {
+		m.Add("Issuer", "must have at most %d bytes; in its path, %s", storage.MaxIssuerSize, resource.PlainPathRule)
 	}
 	if u, _ := redirect.Parse(c.Issuer); c.Network.AllowLoopback && !u.Loopback {
-		m.add("Network.AllowLoopback", "would let anyone make this server call itself; it needs an Issuer on loopback")
+		m.Add("Network.AllowLoopback", "would let anyone make this server call itself; it needs an Issuer on loopback")
 	}
 }
 
-func (c *Config) validateNumbers(m *mistakes) {
+func (c *Config) validateNumbers(m *mistakes.List) {
 	for _, d := range []struct {
 		field        string
 		value, least time.Duration
@@ -142,16 +120,16 @@ func (c *Config) validateNumbers(m *mistakes) {
 		{"CallTimeout", c.CallTimeout, time.Millisecond},
 	} {
 		if d.value < d.least {
-			m.add(d.field, "is %v; it must be at least %v", d.value, d.least)
+			m.Add(d.field, "is %v; it must be at least %v", d.value, d.least)
 		}
 	}
 	if c.GrantCacheTTL > max(c.EntitlementTTL, 0) {
-		m.add("GrantCacheTTL", "is %v; it must be at most EntitlementTTL, which is %v", c.GrantCacheTTL, c.EntitlementTTL)
+		m.Add("GrantCacheTTL", "is %v; it must be at most EntitlementTTL, which is %v", c.GrantCacheTTL, c.EntitlementTTL)
 	}
 	if !(c.RegistrationRate > 0) || c.RegistrationBurst < 0 {
-		m.add("RegistrationRate, RegistrationBurst", "must be positive; to take no registrations, set Registration")
+		m.Add("RegistrationRate, RegistrationBurst", "must be positive; to take no registrations, set Registration")
 	}
 	if c.MaxBodySize < 0 {
-		m.add("MaxBodySize", "must be positive")
+		m.Add("MaxBodySize", "must be positive")
 	}
 }

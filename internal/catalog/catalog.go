@@ -24,9 +24,26 @@ type Entry struct {
 	Message string
 	// Setting tells the host, in its log, what would allow the request.
 	Setting string
-	// RetryAfter is in seconds, and zero if the same request will fail again.
+	Outcome Outcome
+	// RetryAfter is the Retry-After header, in seconds. A refusal has none.
 	RetryAfter int
 }
+
+// An Outcome says whether a failure is a decision. Clients delete their credentials when they
+// are refused, so nothing else may ever be answered, cached or audited as a refusal.
+type Outcome int
+
+const (
+	// Refusal means that the same request will fail again.
+	Refusal Outcome = iota
+	// Outage means that a store, a hook or another server gave no answer.
+	Outage
+	// OverLimit means that the caller has to slow down.
+	OverLimit
+)
+
+// Retryable reports whether the same request may succeed later.
+func (e *Entry) Retryable() bool { return e.Outcome != Refusal }
 
 var entries []*Entry
 
@@ -37,13 +54,17 @@ func define(id, code string, status int, message string) *Entry {
 }
 
 func (e *Entry) setting(s string) *Entry { e.Setting = s; return e }
-func (e *Entry) retry(after int) *Entry  { e.RetryAfter = after; return e }
+
+func (e *Entry) retry(outcome Outcome, after int) *Entry {
+	e.Outcome, e.RetryAfter = outcome, after
+	return e
+}
 
 // All returns every entry, in a fixed order.
 func All() []*Entry { return slices.Clone(entries) }
 
-// AtTokenEndpoint returns the code and status for the token endpoint, where OAuth
-// has no access_denied.
+// AtTokenEndpoint returns the code and status for the token endpoint, which has no
+// access_denied (RFC 6749 §5.2).
 func (e *Entry) AtTokenEndpoint() (code string, status int) {
 	if e.Code == "access_denied" && e.Status == 403 {
 		return "invalid_grant", 400
@@ -87,7 +108,7 @@ func (e *Error) Error() string {
 // sentinel its cause may hold.
 func (e *Error) Unwrap() error { return e.Entry }
 
-// Description returns all that the requester may see, as OAuth allows it.
+// Description returns all that the requester may see, in the ASCII that RFC 6749 §5.2 allows.
 func (e *Error) Description() string {
 	parts := slices.DeleteFunc([]string{e.Message, e.Detail, e.Link}, func(part string) bool { return part == "" })
 	return display.ASCII(strings.Join(parts, " "))
@@ -105,4 +126,4 @@ func From(err error) *Error {
 }
 
 // Retryable reports whether err is an outage and not a refusal.
-func Retryable(err error) bool { return err != nil && From(err).RetryAfter > 0 }
+func Retryable(err error) bool { return err != nil && From(err).Retryable() }

@@ -3,15 +3,15 @@ package catalog
 // Outages.
 var (
 	Unavailable = define("unavailable", "temporarily_unavailable", 503,
-		"Something that this server depends on did not answer. Nothing was lost: try again shortly.").retry(5)
+		"Something that this server depends on did not answer. Nothing was lost: try again shortly.").retry(Outage, 5)
 	EntitlementUnavailable = define("entitlement_unavailable", "temporarily_unavailable", 503,
-		"The account's plan could not be checked. Nothing was lost: try again shortly.").retry(5).
+		"The account's plan could not be checked. Nothing was lost: try again shortly.").retry(Outage, 5).
 		setting("Config.RefreshDuringEntitlementOutage lets a refresh go ahead")
 	DocumentUnavailable = define("document_unavailable", "temporarily_unavailable", 503,
-		"The application's metadata document could not be fetched from a public address. Try again shortly.").retry(30).
+		"The application's metadata document could not be fetched from a public address. Try again shortly.").retry(Outage, 30).
 		setting("pin the document with Config.PinnedDocuments, or allow stale-on-error with Config.StaleOnError")
 	ProviderUnavailable = define("provider_unavailable", "temporarily_unavailable", 503,
-		"The sign-in provider did not answer. Try again shortly.").retry(5)
+		"The sign-in provider did not answer. Try again shortly.").retry(Outage, 5)
 )
 
 // Any request.
@@ -45,7 +45,7 @@ var (
 	ClientAuthFailed = define("client_authentication_failed", "invalid_client", 400,
 		"The client did not prove its identity. Check its secret or its assertion.")
 	TooManyGuesses = define("too_many_guesses", "temporarily_unavailable", 429,
-		"This client has a short secret, and is over the limit of one wrong guess a second. Try again shortly.").retry(1).
+		"This client has a short secret, and is over the limit of one wrong guess a second. Try again shortly.").retry(OverLimit, 1).
 		setting("give the client a secret of 16 characters or more")
 	GrantTypeNotAllowed = define("grant_type_not_allowed", "unauthorized_client", 400,
 		"The client may not use this grant type. List it in the client's grant_types; client_credentials is only for confidential clients that the operator has registered.").
@@ -69,7 +69,7 @@ var (
 		"The registration has no redirect URI that is allowed. List one that uses HTTPS, or HTTP on loopback.").
 		setting(UnsafeRedirect.Setting)
 	TooManyRegistrations = define("too_many_registrations", "temporarily_unavailable", 429,
-		"This server is over its limit on new registrations. Try again shortly.").retry(5).
+		"This server is over its limit on new registrations. Try again shortly.").retry(OverLimit, 5).
 		setting("Config.RegistrationRate and Config.RegistrationBurst")
 )
 

@@ -16,7 +16,7 @@ func Table(forOperator bool) string {
 	b.WriteString(head + "\n" + rule + "\n")
 	for _, e := range entries {
 		retry := "no"
-		if e.RetryAfter > 0 {
+		if e.Retryable() {
 			retry = fmt.Sprintf("after %d s", e.RetryAfter)
 		}
 		fmt.Fprintf(&b, "| `%s` | %d `%s` | %s | %s |", e.ID, e.Status, e.Code, retry, e.Message)

@@ -62,7 +62,7 @@ func (r *Registry) Lookup(ctx context.Context, id string) (*Client, error) {
 		}
 		c = FromRecord(record)
 	}
-	if err := r.Admit(ctx, id, c.Kind); err != nil {
+	if err := r.CheckPolicy(ctx, id, c.Kind); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -105,7 +105,7 @@ func (r *Registry) lookupDocument(ctx context.Context, id string) (*Client, erro
 		return nil, catalog.InvalidDocument.Withf("%v.", err)
 	}
 	// The policy comes first, so that an untrusted URL is never fetched.
-	if err := r.Admit(ctx, id, Document); err != nil {
+	if err := r.CheckPolicy(ctx, id, Document); err != nil {
 		return nil, err
 	}
 	doc, err := r.Documents.Resolve(ctx, id)
@@ -117,8 +117,8 @@ func (r *Registry) lookupDocument(ctx context.Context, id string) (*Client, erro
 	return fromDocument(doc), nil
 }
 
-// Admit applies today's switches and the host's policy, without a lookup.
-func (r *Registry) Admit(ctx context.Context, id string, kind Kind) error {
+// CheckPolicy applies today's switches and the host's policy, without a lookup.
+func (r *Registry) CheckPolicy(ctx context.Context, id string, kind Kind) error {
 	switch {
 	case kind == Document && r.Documents == nil:
 		return catalog.UnknownClient.Withf("Client ID metadata documents are switched off.")

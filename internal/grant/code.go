@@ -15,6 +15,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
+// codeLife is half of the most that RFC 6749 §4.1.2 recommends.
 const codeLife = 5 * time.Minute
 
 // replayLeeway is how long a repeated code is taken for the client's own retry.
@@ -28,6 +29,7 @@ type Challenge [sha256.Size]byte
 func (m *Manager) Approve(ctx context.Context, g *Grant, challenge Challenge) (code string, err error) {
 	now, secret := time.Now().UnixMilli(), token.NewSecret()
 	g.ID, g.CreatedAt = secret.GrantID().String(), now
+	g.Cap(m.MaxAge)
 	g.extend(now, codeLife)
 	if err := m.create(ctx, g); err != nil {
 		return "", err
@@ -43,94 +45,35 @@ func (m *Manager) Approve(ctx context.Context, g *Grant, challenge Challenge) (c
 	return token.Encode(m.Keys, token.Token{Kind: token.Code, Secret: secret, ExpiresAt: g.ExpiresAt}), nil
 }
 
-// A Redemption is a request to trade a code for tokens.
-type Redemption struct {
-	Code, Verifier string
-	// Authenticated is set if this request proved the client's identity.
-	Authenticated bool
-}
-
-// Redeem activates a code's grant. Of all calls for one code, one succeeds.
-func (m *Manager) Redeem(ctx context.Context, r Redemption, check Check) (Issued, error) {
-	t, ok := m.Decode(token.Code, r.Code, time.Now())
-	if !ok {
-		return Issued{}, catalog.InvalidCode
-	}
-	issued, err := m.redeem(ctx, t, r, check)
-	return issued, goneAs(catalog.InvalidCode, err)
-}
-
-func (m *Manager) redeem(ctx context.Context, t token.Token, r Redemption, check Check) (Issued, error) {
-	g, err := m.Load(ctx, t.Secret.GrantID().String())
-	if err != nil {
-		return Issued{}, err
-	}
-	if err := check.Bind(ctx, g); err != nil {
-		return Issued{}, err
-	}
-	spentBy, err := m.checkVerifier(ctx, g.ID, r.Verifier)
-	if err != nil {
-		return Issued{}, err
-	}
-	if spentBy != "" {
-		return Issued{}, m.replayed(ctx, g.ID, spentBy)
-	}
-	if err := m.CheckCutoffs(ctx, g); err != nil {
-		return Issued{}, err
-	}
-	scope, err := check.Permit(ctx, g)
-	if err != nil {
-		return Issued{}, err
-	}
-
-	// Activating is harmless until somebody is handed tokens, so all racers may do it.
-	now := time.Now().UnixMilli()
-	g, err = m.prolong(ctx, g, t, func(g *Grant) bool {
-		// A grant that cannot be refreshed must outlive the token of a retried redemption.
-		if !g.Pending() && g.Client.MayRefresh && (g.Client.MustAuthenticate || !r.Authenticated) {
-			return false
-		}
-		g.generation = max(g.generation, 1)
-		g.Client.MustAuthenticate = g.Client.MustAuthenticate || r.Authenticated
-		before := g.ExpiresAt
-		m.renew(g, now)
-		g.ExpiresAt = max(g.ExpiresAt, before)
-		return true
-	})
-	if err != nil {
-		return Issued{}, err
-	}
-
-	mine := once.NewReceipt()
-	switch winner, err := once.Consume(ctx, m.Store, m.key(g.ID), mine); {
-	case errors.Is(err, storage.ErrNotFound):
-		return Issued{}, ErrGone
-	case err != nil:
-		return Issued{}, err
-	case winner != mine:
-		return Issued{}, catalog.CodeReplayed
-	}
-	return m.mint(g, t.Secret, scope, now), nil
-}
-
-// checkVerifier applies PKCE, and returns the code's receipt if it has one.
-func (m *Manager) checkVerifier(ctx context.Context, id, verifier string) (once.Receipt, error) {
+// CheckCode checks the PKCE verifier, and then that the code is unused. A code that was used
+// more than replayLeeway ago revokes its grant (RFC 6749 §4.1.2), with a [*TheftError]. The
+// verifier comes first, so that someone who has only seen the code cannot cause that.
+func (m *Manager) CheckCode(ctx context.Context, p Presented, verifier string) error {
+	id := p.Grant.ID
 	code, err := m.Store.GetCode(ctx, m.key(id))
 	if errors.Is(err, storage.ErrNotFound) {
-		return "", ErrGone
+		return ErrGone
 	} else if err != nil {
-		return "", fmt.Errorf("reading a code: %w", err)
+		return fmt.Errorf("reading a code: %w", err)
 	}
 	challenge, err := m.Keys.Open(seal.Code, id, code.Data)
 	if err != nil {
-		return "", fmt.Errorf("unsealing a code: %w", err)
+		return fmt.Errorf("unsealing a code: %w", err)
 	}
+	// RFC 7636 §4.6.
 	if sum := sha256.Sum256([]byte(verifier)); !isVerifier(verifier) || subtle.ConstantTimeCompare(sum[:], challenge) != 1 {
-		return "", catalog.InvalidCode.Withf("The code_verifier is not the 43 to 128 unreserved characters behind the code_challenge.")
+		return catalog.InvalidCode.Withf("The code_verifier is not the 43 to 128 unreserved characters behind the code_challenge.")
 	}
-	return once.Receipt(code.Receipt), nil
+	switch {
+	case code.Receipt == "":
+		return nil
+	case time.Since(once.Receipt(code.Receipt).Time()) <= replayLeeway:
+		return catalog.CodeReplayed
+	}
+	return m.revokeStolen(ctx, p.Grant, catalog.CodeReplayed)
 }
 
+// isVerifier applies the grammar of RFC 7636 §4.1.
 func isVerifier(s string) bool {
 	for _, c := range []byte(s) {
 		alphanumeric := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
@@ -141,12 +84,36 @@ func isVerifier(s string) bool {
 	return 43 <= len(s) && len(s) <= 128
 }
 
-func (m *Manager) replayed(ctx context.Context, id string, spentBy once.Receipt) error {
-	if time.Since(spentBy.Time()) <= replayLeeway {
-		return catalog.CodeReplayed
+// Redeem activates a code's grant, and issues its first tokens for scope. Of all calls for one
+// code, one succeeds. A client that authenticated now must do so at every refresh.
+func (m *Manager) Redeem(ctx context.Context, p Presented, scope string, authenticated bool) (Issued, error) {
+	// Activating is harmless until somebody is handed tokens, so all racers may do it.
+	now := time.Now().UnixMilli()
+	g, err := m.prolong(ctx, p, func(g *Grant) bool {
+		// A grant that cannot be refreshed must outlive the token of a retried redemption.
+		if !g.Pending() && g.Client.MayRefresh && (g.Client.MustAuthenticate || !authenticated) {
+			return false
+		}
+		g.generation = max(g.generation, 1)
+		g.Client.MustAuthenticate = g.Client.MustAuthenticate || authenticated
+		before := g.ExpiresAt
+		m.renew(g, now)
+		g.ExpiresAt = max(g.ExpiresAt, before)
+		return true
+	})
+	if err != nil {
+		return Issued{}, err
 	}
-	if err := m.Delete(ctx, id); err != nil {
-		return fmt.Errorf("revoking a grant whose code was replayed: %w", err)
+
+	mine := once.NewReceipt()
+	winner, err := once.Consume(ctx, m.Store, m.key(g.ID), mine)
+	switch {
+	case errors.Is(err, storage.ErrNotFound):
+		return Issued{}, ErrGone
+	case err != nil:
+		return Issued{}, err
+	case winner != mine:
+		return Issued{}, catalog.CodeReplayed
 	}
-	return catalog.CodeReplayed.Withf("Its grant has been revoked.")
+	return m.mint(g, p.token.Secret, scope, now), nil
 }

@@ -1,11 +1,17 @@
 // Package grant is the life cycle of a grant: approval, redemption, refresh and
 // revocation. It knows nothing of HTTP or of the host's callbacks.
 //
-// Each operation checks everything first, and its last write is the commit. An
-// error from the catalog is a refusal; any other is "don't know".
+// A code or a refresh token is used in three steps, so that the caller can make its own
+// checks between them: [Manager.Open] finds the grant, [Manager.CheckCode] or
+// [Manager.CheckReuse] looks for a replay, and [Manager.Redeem] or [Manager.Rotate] commits.
+// Until that last write the credential stays usable, whatever fails.
+//
+// [ErrGone] and the errors of the catalog are refusals. Any other error is an outage.
 package grant
 
 import (
+	"net/url"
+	"regexp"
 	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/seal"
@@ -28,6 +34,8 @@ type Grant struct {
 	CreatedAt, RefreshedAt, ExpiresAt int64
 	// NotAfter caps ExpiresAt, unless it is zero.
 	NotAfter int64
+	// Cutoffs are those that the grant was made under.
+	Cutoffs Cutoffs
 
 	// generation counts token pairs, and is 0 until the code is redeemed.
 	generation int64
@@ -35,8 +43,6 @@ type Grant struct {
 	// first uses that are still in grace.
 	usedGeneration int64
 	firstUses      []firstUse
-	// cutoffs are those that the grant was made under, by kind of index.
-	cutoffs [indexKinds]int64
 	// newerFields were written by a later release, and are written back untouched.
 	newerFields string
 
@@ -67,6 +73,22 @@ type Person struct {
 	DirectoryMatch, DirectoryID string
 }
 
+// The subjects that the library forms begin with one of these, and a host's own never do.
+const (
+	ProviderPrefix = "provider:"
+	TenantPrefix   = "tenant:"
+	MachinePrefix  = "client:"
+)
+
+// OwnSubject returns the person's subject here, for when they are not linked to one of the
+// host's accounts. An issuer never has a fragment, so no two people can share one.
+func (p Person) OwnSubject() string {
+	if p.Tenant == "" {
+		return ProviderPrefix + p.Issuer + "#" + p.Subject
+	}
+	return TenantPrefix + url.QueryEscape(p.Tenant) + ":" + p.Issuer + "#" + p.Subject
+}
+
 // Upstream is the person's token at a sign-in provider.
 type Upstream struct {
 	Provider                             string
@@ -77,13 +99,22 @@ type Upstream struct {
 	LeaseEnds int64
 }
 
+// A firstUse is when a pair of tokens was first presented.
 type firstUse struct{ generation, at int64 }
+
+var idPattern = regexp.MustCompile(`^[0-9a-f]{32}$`)
+
+// IsID reports whether text has the form of a grant's ID.
+func IsID(text string) bool { return idPattern.MatchString(text) }
 
 // Pending reports whether the grant's code has yet to be redeemed.
 func (g *Grant) Pending() bool { return g.generation == 0 }
 
-// Cap makes the grant end within life, at the latest.
+// Cap makes the grant end within life, at the latest. Zero sets no limit.
 func (g *Grant) Cap(life time.Duration) {
+	if life == 0 {
+		return
+	}
 	if end := time.Now().Add(life).UnixMilli(); g.NotAfter == 0 || end < g.NotAfter {
 		g.NotAfter = end
 	}

@@ -52,13 +52,22 @@ func ByEmail(tenant, issuer, email string) Index {
 // ByDirectoryID names the grants of a user in a tenant's directory.
 func ByDirectoryID(tenant, id string) Index { return Index(digest.Of("directory", tenant, id)) }
 
-// indexes returns the indexes that g is filed under, and the kind of each.
-func (g *Grant) indexes() (kinds []indexKind, values []string) {
+// An Owner is whose a grant is, or will be. It decides the grant's indexes.
+type Owner struct {
+	Subject, ClientID string
+	Person            Person
+}
+
+// Owner returns whose the grant is.
+func (g *Grant) Owner() Owner { return Owner{g.Subject, g.Client.ID, g.Person} }
+
+// indexes returns the indexes that the owner's grants are filed under, and the kind of each.
+func (o Owner) indexes() (kinds []indexKind, values []string) {
 	kinds, values = make([]indexKind, 0, indexKinds), make([]string, 0, indexKinds)
 	add := func(kind indexKind, index Index) { kinds, values = append(kinds, kind), append(values, string(index)) }
-	add(bySubject, BySubject(g.Subject))
-	add(byClient, ByClient(g.Client.ID))
-	if p := &g.Person; p.Tenant != "" {
+	add(bySubject, BySubject(o.Subject))
+	add(byClient, ByClient(o.ClientID))
+	if p := &o.Person; p.Tenant != "" {
 		add(byTenant, ByTenant(p.Tenant))
 		add(byIdentity, ByIdentity(p.Tenant, p.Issuer, p.Subject))
 		if p.Email != "" {
@@ -123,7 +132,7 @@ func (m *Manager) listed(index Index, row storage.Grant) (*Grant, error) {
 		return nil, fmt.Errorf("%w: %w", ErrUnreadable, err)
 	}
 	// Only the sealed copy is trusted, also about whose grant it is.
-	if _, filed := g.indexes(); g.Pending() || g.ExpiresAt <= now.UnixMilli() || !slices.Contains(filed, string(index)) {
+	if _, filed := g.Owner().indexes(); g.Pending() || g.ExpiresAt <= now.UnixMilli() || !slices.Contains(filed, string(index)) {
 		return nil, nil
 	}
 	return g, nil

@@ -7,15 +7,6 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/token"
 )
 
-// A Check is the caller's say in a redemption or a refresh.
-type Check interface {
-	// Bind refuses a request from the wrong client or for the wrong resource. It
-	// runs first, so a stranger who replays a credential cannot end its grant.
-	Bind(ctx context.Context, g *Grant) error
-	// Permit decides whether the grant may have a token now, and for what scope.
-	Permit(ctx context.Context, g *Grant) (scope string, err error)
-}
-
 // Issued is the outcome of every way of getting a token.
 type Issued struct {
 	Grant                     *Grant
@@ -27,19 +18,14 @@ type Issued struct {
 }
 
 // Issue makes a grant that needs no code and lives as long as its one access
-// token. If commit is not nil it is the last write, and may still refuse.
-func (m *Manager) Issue(ctx context.Context, g *Grant, commit func(context.Context) error) (Issued, error) {
+// token.
+func (m *Manager) Issue(ctx context.Context, g *Grant) (Issued, error) {
 	now, secret := time.Now().UnixMilli(), token.NewSecret()
 	g.ID, g.CreatedAt, g.generation = secret.GrantID().String(), now, 1
+	g.Cap(m.MaxAge)
 	g.extend(now, m.accessTTL(g))
 	if err := m.create(ctx, g); err != nil {
 		return Issued{}, err
-	}
-	if commit != nil {
-		if err := commit(ctx); err != nil {
-			_ = m.Delete(ctx, g.ID) // only tidying: nobody will ever hold its secret
-			return Issued{}, err
-		}
 	}
 	return m.mint(g, secret, g.Scope, now), nil
 }
@@ -60,12 +46,12 @@ func (m *Manager) renew(g *Grant, now int64) {
 	}
 }
 
-// prolong is [Manager.Update] for a change that lengthens g's life on the strength of t. If t
-// expires meanwhile, so may g have, and whoever came to revoke it then found nothing to do. So
-// the write must not give anyone tokens.
-func (m *Manager) prolong(ctx context.Context, g *Grant, t token.Token, change func(*Grant) bool) (*Grant, error) {
-	g, err := m.Update(ctx, g, change)
-	if err == nil && time.Now().UnixMilli() >= t.ExpiresAt {
+// prolong is [Manager.Update] for a change that lengthens a grant's life. If the presented token
+// expired during the request, the grant may have too, and a revocation in that moment would have
+// found nothing to delete. So then the write must not give anyone tokens.
+func (m *Manager) prolong(ctx context.Context, p Presented, change func(*Grant) bool) (*Grant, error) {
+	g, err := m.Update(ctx, p.Grant, change)
+	if err == nil && time.Now().UnixMilli() >= p.token.ExpiresAt {
 		return nil, ErrGone
 	}
 	return g, err
@@ -92,10 +78,4 @@ func (m *Manager) mint(g *Grant, secret token.Secret, scope string, now int64) I
 		})
 	}
 	return issued
-}
-
-// Decode returns a genuine, unexpired token. It reads nothing from the store.
-func (m *Manager) Decode(kind token.Kind, text string, now time.Time) (token.Token, bool) {
-	t, ok := token.Decode(m.Keys, kind, text)
-	return t, ok && now.UnixMilli() < t.ExpiresAt
 }

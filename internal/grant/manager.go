@@ -27,6 +27,8 @@ type Manager struct {
 
 	AccessTTL, EnterpriseAccessTTL time.Duration
 	RefreshIdle, RefreshGrace      time.Duration
+	// MaxAge, unless zero, caps the life of every new grant.
+	MaxAge time.Duration
 	// KeepOnReuse refuses a reused refresh token without revoking its grant.
 	KeepOnReuse bool
 }
@@ -103,7 +105,7 @@ func (m *Manager) create(ctx context.Context, g *Grant) error {
 		return err
 	}
 	// The key is random, so a conflict is this very write, repeated by a driver.
-	_, indexes := g.indexes()
+	_, indexes := g.Owner().indexes()
 	if err := m.Store.CreateGrant(ctx, row, indexes); err != nil && !errors.Is(err, storage.ErrConflict) {
 		return fmt.Errorf("creating a grant: %w", err)
 	}
@@ -150,12 +152,4 @@ func (m *Manager) Delete(ctx context.Context, id string) error {
 		return fmt.Errorf("deleting a grant: %w", err)
 	}
 	return nil
-}
-
-// goneAs turns [ErrGone] into the refusal that suits the credential.
-func goneAs(refusal, err error) error {
-	if errors.Is(err, ErrGone) {
-		return refusal
-	}
-	return err
 }

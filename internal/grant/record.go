@@ -51,12 +51,12 @@ func (g *Grant) fields(c *codec) {
 	c.text(31, &g.Upstream.Lease)
 	c.number(32, &g.Upstream.LeaseEnds)
 
-	c.number(33, &g.cutoffs[bySubject])
-	c.number(34, &g.cutoffs[byClient])
-	c.number(35, &g.cutoffs[byTenant])
-	c.number(36, &g.cutoffs[byIdentity])
-	c.number(37, &g.cutoffs[byEmail])
-	c.number(38, &g.cutoffs[byDirectoryID])
+	c.number(33, &g.Cutoffs[bySubject])
+	c.number(34, &g.Cutoffs[byClient])
+	c.number(35, &g.Cutoffs[byTenant])
+	c.number(36, &g.Cutoffs[byIdentity])
+	c.number(37, &g.Cutoffs[byEmail])
+	c.number(38, &g.Cutoffs[byDirectoryID])
 }
 
 const lastTag = 38
@@ -98,7 +98,8 @@ func (c *codec) take(tag byte) (value string, ok bool) {
 		return "", false
 	}
 	size, rest := c.uvarint(c.in[1:])
-	if c.damaged = c.damaged || size < 0 || size > int64(len(rest)); c.damaged {
+	if c.damaged || size < 0 || size > int64(len(rest)) {
+		c.damaged = true
 		return "", false
 	}
 	value, c.in = rest[:size], rest[size:]

@@ -25,7 +25,7 @@ func fullGrant() *Grant {
 		Upstream:  Upstream{Provider: "p", AccessToken: "A", TokenType: "B", RefreshToken: "R", ExpiresAt: -1, Lease: "l", LeaseEnds: 3},
 		CreatedAt: 1, RefreshedAt: 128, ExpiresAt: math.MaxInt64, NotAfter: 4,
 		generation: 7, usedGeneration: 6, firstUses: []firstUse{{5, 300}, {6, 301}},
-		cutoffs: [indexKinds]int64{11, 12, 13, 14, 15, 16},
+		Cutoffs: [indexKinds]int64{11, 12, 13, 14, 15, 16},
 	}
 }
 

@@ -3,68 +3,51 @@ package grant
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
-	"github.com/gooauthmcp/go-oauthmcp/internal/token"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
 // maxFirstUses bounds the row of a client that refreshes many times in one grace.
 const maxFirstUses = 32
 
-// Refresh trades a refresh token for tokens.
+// CheckReuse detects the reuse of a rotated refresh token (RFC 9700 §4.14.2), and revokes its
+// grant with a [*TheftError], unless KeepOnReuse is set.
 //
-// The current token rotates. A superseded one never does: it gets the current
-// refresh token, so racing processes and a client whose response was lost all
-// converge. That holds until RefreshGrace after its successor pair was first used.
-// Anything older is reuse.
-func (m *Manager) Refresh(ctx context.Context, text string, check Check) (Issued, error) {
-	t, ok := m.Decode(token.Refresh, text, time.Now())
-	if !ok {
-		return Issued{}, catalog.InvalidRefreshToken
+// A replaced token is not yet reuse: processes that share a token race, and responses get
+// lost. It stays good until RefreshGrace after the pair that replaced it was first used. This
+// is decided once, on arrival, so a request that is slow afterwards is not taken for a thief.
+func (m *Manager) CheckReuse(ctx context.Context, p Presented) error {
+	switch {
+	case !m.isReuse(p.Grant, p.token.Generation):
+		return nil
+	case m.KeepOnReuse:
+		return catalog.RefreshReused
 	}
-	issued, err := m.refresh(ctx, t, check)
-	return issued, goneAs(catalog.InvalidRefreshToken, err)
+	return m.revokeStolen(ctx, p.Grant, catalog.RefreshReused)
 }
 
-func (m *Manager) refresh(ctx context.Context, t token.Token, check Check) (Issued, error) {
-	g, err := m.Load(ctx, t.Secret.GrantID().String())
-	if err != nil {
-		return Issued{}, err
-	}
-	if err := check.Bind(ctx, g); err != nil {
-		return Issued{}, err
-	}
-	// Reuse is judged once, on arrival: a request that is slow after this is no thief.
-	if m.isReuse(g, t.Generation) {
-		return Issued{}, m.reused(ctx, g.ID)
-	}
-	if err := m.CheckCutoffs(ctx, g); err != nil {
-		return Issued{}, err
-	}
-	scope, err := check.Permit(ctx, g)
-	if err != nil {
-		return Issued{}, err
-	}
-
-	now, superseded := time.Now().UnixMilli(), false
-	g, err = m.prolong(ctx, g, t, func(g *Grant) bool {
-		if superseded = t.Generation < g.generation; superseded {
+// Rotate trades a refresh token for tokens for scope. Only the current token rotates. A
+// replaced one gets the current refresh token again, so that all who hold it converge.
+func (m *Manager) Rotate(ctx context.Context, p Presented, scope string) (Issued, error) {
+	generation, now, superseded := p.token.Generation, time.Now().UnixMilli(), false
+	g, err := m.prolong(ctx, p, func(g *Grant) bool {
+		superseded = generation < g.generation
+		if superseded {
 			return false
 		}
 		// A token ahead of its row, as after a restore from backup, moves it forward.
-		m.noteUse(g, t.Generation, now)
-		g.generation, g.RefreshedAt = t.Generation+1, now
+		m.noteUse(g, generation, now)
+		g.generation, g.RefreshedAt = generation+1, now
 		m.renew(g, now)
 		return true
 	})
 	if err != nil {
 		return Issued{}, err
 	}
-	issued := m.mint(g, t.Secret, scope, now)
+	issued := m.mint(g, p.token.Secret, scope, now)
 	issued.Superseded = superseded
 	return issued, nil
 }
@@ -82,16 +65,6 @@ func (m *Manager) isReuse(g *Grant, generation int64) bool {
 
 func (m *Manager) inGrace(use firstUse, now int64) bool {
 	return now < use.at+m.RefreshGrace.Milliseconds()
-}
-
-func (m *Manager) reused(ctx context.Context, id string) error {
-	if m.KeepOnReuse {
-		return catalog.RefreshReused
-	}
-	if err := m.Delete(ctx, id); err != nil {
-		return fmt.Errorf("revoking a grant whose refresh token was reused: %w", err)
-	}
-	return catalog.RefreshReused.Withf("Its grant has been revoked.")
 }
 
 // noteUse records in g that a pair is in use, which starts its predecessor's grace.

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"time"
 
@@ -24,15 +23,6 @@ type Authority struct {
 	Timeout time.Duration
 	// PrivateKeys can reach private networks, and serves only PrivateIssuers.
 	Keys, PrivateKeys *jwks.Cache
-}
-
-// SubjectPrefix begins the subject of each of a tenant's people who is not linked
-// to an account of the host.
-const SubjectPrefix = "tenant:"
-
-// Subject returns that subject. An issuer never has a fragment.
-func Subject(tenant, issuer, sub string) string {
-	return SubjectPrefix + url.QueryEscape(tenant) + ":" + issuer + "#" + sub
 }
 
 // A trust is a tenant, and the one of its identity providers that is speaking.

@@ -43,20 +43,3 @@ func TestOnlyPrivateIssuersReachThePrivateNetwork(t *testing.T) {
 		}
 	}
 }
-
-func TestSubjectsDoNotCollide(t *testing.T) {
-	seen := map[string]bool{}
-	for _, p := range [][3]string{
-		{"a", "https://b.example", "c"},
-		{"a:https://b.example#", "https://b.example", "c"},
-		{"a", "https://b.example", ":https://b.example#c"},
-		{"a", "https://b.example/c", ""},
-		{"a", "https://b.example", "/c"},
-	} {
-		subject := managed.Subject(p[0], p[1], p[2])
-		if seen[subject] {
-			t.Errorf("%q is the subject of two people", subject)
-		}
-		seen[subject] = true
-	}
-}

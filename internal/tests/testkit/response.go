@@ -181,7 +181,7 @@ func (s *Server) breach(r *Response) string {
 		}
 	case r.Status != e.Status && r.Status != atToken && (e.Code != "invalid_client" || r.Status != http.StatusUnauthorized):
 		return "is not the status in the catalog"
-	case (e.RetryAfter > 0) != (r.Header.Get("Retry-After") != ""):
+	case e.Retryable() != (r.Header.Get("Retry-After") != ""):
 		return "disagrees with the catalog on Retry-After"
 	case r.Status == http.StatusUnauthorized && r.Header.Get("WWW-Authenticate") == "":
 		return "has no challenge"

@@ -1,0 +1,59 @@
+package admit
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
+	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
+	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+)
+
+// A Principal is who has been admitted, and to what. The guard caches and shares it, so it must
+// not be changed after the decision.
+type Principal struct {
+	Subject, Tenant, ClientID, GrantID string
+	// Resource is nil in a principal that a host made by hand, which has only ResourceURL.
+	Resource    *resource.Resource
+	ResourceURL string
+	// Scopes are held, and Obtainable could be had by asking for them.
+	Scopes, Obtainable []string
+	Entitlements       []string
+	Data               []byte
+}
+
+// A Decision is what admission has learned. It comes with an error too, filled in as far as
+// the steps got, so that a refusal can name who was refused.
+type Decision struct {
+	Principal Principal
+	// Name is what to call an external user on a page.
+	Name   string
+	Person grant.Person
+	// Cutoffs are those that a new grant is made under.
+	Cutoffs grant.Cutoffs
+	// MaxAge, unless zero, is how long a new grant may rest on this decision.
+	MaxAge time.Duration
+}
+
+// Describe notes in an event who the decision is about.
+func (d *Decision) Describe(e *audit.Event) {
+	e.SetPerson(d.Person)
+	e.Subject = cmp.Or(d.Principal.Subject, e.Subject)
+	if res := d.Principal.Resource; res != nil {
+		e.Resource = res.ID
+	}
+}
+
+// NewGrant returns the grant for a client that [Gate.Admit] has admitted. It is not stored yet.
+func (d *Decision) NewGrant(c *clients.Client) *grant.Grant {
+	p := &d.Principal
+	g := &grant.Grant{
+		Subject: p.Subject, Resource: p.Resource.ID, Scope: strings.Join(p.Scopes, " "), HostData: string(p.Data),
+		Person: d.Person, Cutoffs: d.Cutoffs,
+		Client: grant.Client{ID: c.ID(), Name: c.Name, Kind: int64(c.Kind), MustAuthenticate: !c.Public},
+	}
+	g.Cap(d.MaxAge)
+	return g
+}

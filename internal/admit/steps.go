@@ -1,0 +1,179 @@
+package admit
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
+	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
+	"github.com/gooauthmcp/go-oauthmcp/internal/managed"
+	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+)
+
+// A check is one request on its way through the steps. Each step adds to the decision, or
+// refuses.
+type check struct {
+	gate    *Gate
+	request Request
+	// member is set once the person's tenant has been resolved in this check.
+	member *managed.Member
+	Decision
+}
+
+// newCheck begins with the scopes that today's configuration still allows: a resource or a
+// client may have lost some since they were granted.
+func (g *Gate) newCheck(r Request) check {
+	p := Principal{
+		Subject: r.Subject, Tenant: r.Person.Tenant, ClientID: r.Client.ID, GrantID: r.GrantID,
+		Entitlements: r.Entitlements, Data: r.Data,
+	}
+	if res := r.Resource; res != nil {
+		p.Resource, p.ResourceURL = res, res.URL
+		p.Scopes, p.Obtainable = res.Scopes.Parse(r.Scope), res.Scopes.Names
+		if r.FixedScope {
+			p.Obtainable = p.Scopes
+		}
+		if client := g.Clients.Configured[r.Client.ID]; client != nil && r.Client.Kind != 0 {
+			p.Scopes, p.Obtainable = res.Scopes.ForClient(p.Scopes, client.Scopes), res.Scopes.ForClient(p.Obtainable, client.Scopes)
+		}
+	}
+	return check{gate: g, request: r, Decision: Decision{Principal: p, Person: r.Person}}
+}
+
+func (c *check) clientPolicy(ctx context.Context) error {
+	client := c.request.Client
+	if c.request.Way.skips(ClientPolicy) || client.LookedUp {
+		return nil
+	}
+	return c.gate.Clients.CheckPolicy(ctx, client.ID, client.Kind)
+}
+
+// identify learns who an external user is, and whether they are a tenant's person.
+func (c *check) identify(ctx context.Context, proof Proof) error {
+	u := proof.External
+	if u == nil {
+		return nil
+	}
+	c.Person, c.member = grant.Person{Issuer: u.Issuer, Subject: u.Subject}, proof.Member
+	if c.member == nil && c.gate.Tenants != nil {
+		claimed := grant.Person{Issuer: u.Issuer, Subject: u.Subject, Organization: u.Organization, Email: u.Email}
+		member, ok, err := c.gate.Tenants.Recognize(ctx, claimed, u.Claims)
+		if err != nil {
+			return err
+		}
+		if ok {
+			c.member = &member
+		}
+	}
+	if c.member != nil {
+		c.Person, c.Principal.Tenant = c.member.Person, c.member.Person.Tenant
+		if c.member.GroupsClaimed {
+			c.MaxAge = managed.ClaimedGroupsLife
+		}
+	}
+	return nil
+}
+
+func (c *check) resourceTenant() error {
+	if c.request.Way.skips(ResourceTenant) {
+		return nil
+	}
+	if owner := c.request.Resource.Tenant; owner != "" && owner != c.Principal.Tenant {
+		return catalog.WrongTenant
+	}
+	return nil
+}
+
+// tenantRules narrows a tenant's person to the scopes and entitlements of their groups.
+func (c *check) tenantRules(ctx context.Context) error {
+	if c.request.Way.skips(TenantRules) || c.Person.Tenant == "" {
+		return nil
+	}
+	access, err := c.tenantAccess(ctx)
+	if err != nil {
+		return err
+	}
+	p, scopes := &c.Principal, &c.request.Resource.Scopes
+	p.Entitlements, p.Obtainable = access.Entitlements, scopes.Within(p.Obtainable, access.Scopes)
+	p.Scopes = resource.Intersection(p.Scopes, p.Obtainable)
+	if scopes.LostAll(c.request.Scope, p.Scopes) {
+		return ErrNoScope
+	}
+	return nil
+}
+
+func (c *check) tenantAccess(ctx context.Context) (managed.Access, error) {
+	tenants, finder, res := c.gate.Tenants, c.gate.Resources, c.request.Resource
+	if tenants == nil {
+		return managed.Access{}, catalog.NoContract // the host has switched managed authorization off
+	}
+	asked := managed.Request{ClientID: c.request.Client.ID, IsResource: func(url string) bool { return finder.Names(url, res) }}
+	if c.member == nil {
+		return tenants.Recheck(ctx, c.Person, asked)
+	}
+	access, err := tenants.Decide(ctx, c.member, asked)
+	c.Person = c.member.Person // which now has its directory user
+	return access, err
+}
+
+// linkAccount gives an external user their subject: the host's, or else their own.
+func (c *check) linkAccount(ctx context.Context, external *ExternalUser) error {
+	if external == nil {
+		return nil
+	}
+	u := *external
+	u.Tenant = c.Person.Tenant
+	var user User
+	if c.gate.LinkAccount != nil {
+		var err error
+		if user, err = c.gate.LinkAccount(ctx, u); err != nil {
+			return err
+		}
+	}
+	c.Principal.Subject, c.Principal.Data = cmp.Or(user.Subject, c.Person.OwnSubject()), user.Data
+	c.Name = cmp.Or(user.Name, u.Email, u.Name, u.Subject)
+	return nil
+}
+
+func (c *check) owner() grant.Owner {
+	return grant.Owner{Subject: c.Principal.Subject, ClientID: c.request.Client.ID, Person: c.Person}
+}
+
+// readCutoffs keeps a session or an assertion from before a revocation from making a new grant.
+func (c *check) readCutoffs(ctx context.Context, provedAt time.Time) error {
+	if c.request.Way.skips(Cutoffs) {
+		return nil
+	}
+	cutoffs, err := c.gate.Grants.ReadCutoffs(ctx, c.owner())
+	if err != nil {
+		return err
+	}
+	if cutoffs.RevokedSince(provedAt) {
+		return ErrStaleProof
+	}
+	c.Cutoffs = cutoffs
+	return nil
+}
+
+func (c *check) compareCutoffs(ctx context.Context) error {
+	if c.request.Way.skips(Cutoffs) {
+		return nil
+	}
+	return c.gate.Grants.CheckCutoffs(ctx, c.owner(), c.request.Cutoffs)
+}
+
+// entitlement is last, so that the host sees the final principal, and so that the decision is
+// whole if only this step fails.
+func (c *check) entitlement(ctx context.Context) error {
+	if c.request.Way.skips(Entitlement) || c.gate.Entitlements == nil {
+		return nil
+	}
+	asked := c.Principal
+	entitlements, err := c.gate.Entitlements(ctx, &asked)
+	if err != nil {
+		return err
+	}
+	c.Principal.Entitlements = entitlements
+	return nil
+}

@@ -1,0 +1,99 @@
+package audit
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/call"
+	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
+)
+
+// A Log is where one issuer's events go.
+type Log struct {
+	Logger *slog.Logger
+	// Hook, if set, is the host's. It gets Timeout for each event, and cannot change an outcome.
+	Hook    func(context.Context, Event)
+	Timeout time.Duration
+}
+
+// Record reports any decision but a refusal.
+func (l *Log) Record(ctx context.Context, e Event, t Type, reason string) {
+	e.Type, e.Reason = t, reason
+	l.write(ctx, slog.LevelInfo, string(t), &e, "reason", reason)
+	l.notify(ctx, e)
+}
+
+// Failure reports a refusal or an outage. Its line says which client, which rule and which
+// setting. Only a refusal of someone who can be named reaches the hook.
+func (l *Log) Failure(ctx context.Context, e Event, err error) {
+	failure := catalog.From(err)
+	level, message := slog.LevelInfo, "refused"
+	anonymous := e.ClientID == "" && e.Subject == "" && e.Tenant == ""
+	switch {
+	case failure.Status >= 500:
+		level, message = slog.LevelError, "failed"
+	case anonymous && (failure.Entry == catalog.MissingToken || failure.Entry == catalog.InvalidToken):
+		level = slog.LevelDebug // every sign-in begins with one, and anyone can send a million
+	}
+	if l.Logger.Enabled(ctx, level) {
+		cause := ""
+		if failure.Cause != nil {
+			cause = failure.Cause.Error()
+		}
+		l.write(ctx, level, message, &e, "rule", failure.ID, "detail", failure.Detail, "cause", cause, "setting", failure.Setting)
+	}
+	if !failure.Retryable() && !anonymous {
+		e.Type, e.Reason = Refused, failure.ID
+		l.notify(ctx, e)
+	}
+}
+
+// Warn logs a problem that a request has worked around.
+func (l *Log) Warn(ctx context.Context, e Event, message string, cause error) {
+	l.write(ctx, slog.LevelWarn, message, &e, "cause", cause.Error())
+}
+
+// Error logs a failure that no response reports.
+func (l *Log) Error(ctx context.Context, e Event, message string, cause error) {
+	l.write(ctx, slog.LevelError, message, &e, "cause", cause.Error())
+}
+
+// write logs a line about e with more pairs of name and value, and leaves out the empty.
+func (l *Log) write(ctx context.Context, level slog.Level, message string, e *Event, more ...string) {
+	if !l.Logger.Enabled(ctx, level) {
+		return
+	}
+	email := ""
+	if e.Subject == "" {
+		email = e.Email // an address is logged only where nothing else names the person
+	}
+	pairs := append([]string{
+		"client", e.ClientID, "subject", e.Subject, "tenant", e.Tenant, "email", email, "directory_id", e.DirectoryID,
+		"grant", e.GrantID, "grant_type", e.GrantType,
+	}, more...)
+	attrs := make([]slog.Attr, 0, len(pairs)/2)
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[1] != "" {
+			attrs = append(attrs, slog.String(pair[0], pair[1]))
+		}
+	}
+	l.Logger.LogAttrs(ctx, level, "oauthmcp: "+message, attrs...)
+}
+
+// notify calls the hook, even if the requester has hung up.
+func (l *Log) notify(ctx context.Context, e Event) {
+	if l.Hook == nil {
+		return
+	}
+	own := e
+	own.Scopes = slices.Clone(e.Scopes)
+	err := call.Do(context.WithoutCancel(ctx), l.Timeout, func(ctx context.Context) error {
+		l.Hook(ctx, own)
+		return nil
+	})
+	if err != nil {
+		l.write(ctx, slog.LevelError, "Config.Audit failed", &e, "event", string(e.Type), "cause", err.Error())
+	}
+}

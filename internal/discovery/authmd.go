@@ -1,0 +1,71 @@
+package discovery
+
+import (
+	"bytes"
+	_ "embed"
+	"net/http"
+	"slices"
+	"text/template"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
+	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
+	"github.com/gooauthmcp/go-oauthmcp/internal/guard"
+	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
+	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/issuer"
+)
+
+// AuthMDPath is directly below the issuer.
+const AuthMDPath = "/auth.md"
+
+//go:embed auth.md.tmpl
+var authMDText string
+
+var authMD = template.Must(template.New("auth.md").Parse(authMDText))
+
+type authMDView struct {
+	issuer.Metadata
+	MetadataURL, ErrorsURL, ConnectionsURL string
+	Browser, Machines, Enterprise          bool
+	Credentials                            []guard.Kind
+	Resources                              []resourceView
+	RedirectSchemes                        []string
+	RedirectAllowlist                      bool
+	Errors, Exceptions                     string
+}
+
+type resourceView struct {
+	Name, URL, MetadataURL string
+	Scopes                 []resource.Scope
+}
+
+// AuthMDHandler serves /auth.md, which tells an agent or a person how to get access.
+func (p *Publisher) AuthMDHandler() http.Handler {
+	grantTypes := p.GrantTypes.Names()
+	view := authMDView{
+		Metadata:          p.metadata(),
+		MetadataURL:       issuer.ID(p.URLs.Issuer).MetadataURLs()[0],
+		ErrorsURL:         p.URLs.URL(httpapi.Errors),
+		ConnectionsURL:    p.URLs.URL(httpapi.Connections),
+		Browser:           slices.Contains(grantTypes, clients.AuthorizationCode),
+		Machines:          slices.Contains(grantTypes, clients.ClientCredentials),
+		Enterprise:        slices.Contains(grantTypes, clients.JWTBearer),
+		RedirectSchemes:   p.RedirectSchemes,
+		RedirectAllowlist: p.HasRedirectAllowlist,
+		Errors:            catalog.Table(false),
+		Exceptions:        catalog.Exceptions,
+	}
+	for _, v := range p.Verifiers {
+		view.Credentials = append(view.Credentials, v.Kind())
+	}
+	for _, res := range p.Resources.All() {
+		if res.Tenant == "" { // who the customers are is nobody else's business
+			view.Resources = append(view.Resources, resourceView{res.Name, res.URL, res.MetadataURL, res.Scopes.All})
+		}
+	}
+	var text bytes.Buffer
+	if err := authMD.Execute(&text, view); err != nil {
+		panic(err) // the template and its data are both fixed here
+	}
+	return p.fixed(newDocument("text/markdown; charset=utf-8", text.Bytes()))
+}

@@ -1,0 +1,92 @@
+// Package discovery publishes what a client needs in order to find its way: the metadata of the
+// authorization server and of each resource, server cards, auth.md, and the catalog of errors.
+//
+// All of it is generated from the table of grant types and the guard's list of verifiers, so
+// nothing is advertised that is not switched on.
+package discovery
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
+	"github.com/gooauthmcp/go-oauthmcp/internal/guard"
+	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
+	"github.com/gooauthmcp/go-oauthmcp/internal/jwks"
+	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tokenapi"
+	"github.com/gooauthmcp/go-oauthmcp/issuer"
+)
+
+// A Publisher serves one issuer's documents.
+type Publisher struct {
+	URLs       httpapi.URLs
+	Resources  *resource.Finder
+	GrantTypes tokenapi.GrantTypes
+	Verifiers  []guard.Verifier
+	Respond    *httpapi.Responder
+
+	// These say what is switched on.
+	TakesDocuments, TakesRegistrations, GlobalRevocation bool
+	// RedirectSchemes are the custom schemes that are allowed.
+	RedirectSchemes      []string
+	HasRedirectAllowlist bool
+}
+
+// MetadataHandler serves the authorization server's metadata (RFC 8414 §3).
+func (p *Publisher) MetadataHandler() http.Handler {
+	return p.fixed(jsonDocument("application/json", p.metadata()))
+}
+
+func (p *Publisher) metadata() issuer.Metadata {
+	var algorithms []string
+	for _, alg := range jwks.Algorithms {
+		algorithms = append(algorithms, string(alg))
+	}
+	m := issuer.Metadata{
+		Issuer:                              issuer.ID(p.URLs.Issuer),
+		ServiceDocumentation:                p.URLs.Issuer + AuthMDPath,
+		ScopesSupported:                     p.Resources.ScopeNames(),
+		GrantTypesSupported:                 p.GrantTypes.Names(),
+		AuthorizationGrantProfilesSupported: p.GrantTypes.Profiles(),
+
+		// MCP clients refuse metadata without these, even if they will use another grant.
+		AuthorizationEndpoint:                      p.URLs.URL(httpapi.Authorize),
+		ResponseTypesSupported:                     []string{"code"},
+		ResponseModesSupported:                     []string{"query"},
+		CodeChallengeMethodsSupported:              []string{"S256"},
+		AuthorizationResponseIssParameterSupported: true,
+
+		TokenEndpoint:                                   p.URLs.URL(httpapi.Token),
+		TokenEndpointAuthMethodsSupported:               clients.AuthMethods(),
+		TokenEndpointAuthSigningAlgValuesSupported:      algorithms,
+		RevocationEndpoint:                              p.URLs.URL(httpapi.Revoke),
+		RevocationEndpointAuthMethodsSupported:          clients.AuthMethods(),
+		RevocationEndpointAuthSigningAlgValuesSupported: algorithms,
+
+		ClientIDMetadataDocumentSupported: p.TakesDocuments,
+	}
+	if p.TakesRegistrations {
+		m.RegistrationEndpoint = p.URLs.URL(httpapi.Register)
+	}
+	if p.GlobalRevocation {
+		m.GlobalTokenRevocationEndpoint = p.URLs.URL(httpapi.GlobalRevocation)
+	}
+	return m
+}
+
+// ResourceMetadataHandler serves each resource's metadata (RFC 9728 §3). At the root address it
+// describes the host's only resource, since clients look there too.
+func (p *Publisher) ResourceMetadataHandler() http.Handler {
+	resourcePath := func(path string) string { return strings.TrimPrefix(path, resource.MetadataPath) }
+	return p.perResource(resourcePath, func(res *resource.Resource) document {
+		return jsonDocument("application/json", issuer.ResourceMetadata{
+			Resource:               res.URL,
+			ResourceName:           res.Name,
+			ResourceDocumentation:  p.URLs.Issuer + AuthMDPath,
+			AuthorizationServers:   []issuer.ID{issuer.ID(p.URLs.Issuer)},
+			ScopesSupported:        res.Scopes.Defaults, // by this, MCP means the least that is useful
+			BearerMethodsSupported: []string{"header"},
+		})
+	})
+}

@@ -1,0 +1,58 @@
+package grant
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Cutoffs say when each of an owner's indexes was last revoked, in Unix milliseconds, or zero
+// if it never was.
+//
+// A grant remembers the cutoffs that it was made under, and is revoked once one is higher. So
+// neither a race nor a crash between raising a cutoff and deleting the grants lets one live,
+// and no two replicas' clocks are compared. Cutoffs never expire.
+type Cutoffs [indexKinds]int64
+
+// ReadCutoffs returns an owner's current cutoffs, in one call to the store.
+func (m *Manager) ReadCutoffs(ctx context.Context, o Owner) (Cutoffs, error) {
+	kinds, ids := o.indexes()
+	values, err := m.Store.GetMarks(ctx, m.Issuer, ids)
+	if err != nil {
+		return Cutoffs{}, fmt.Errorf("reading cutoffs: %w", err)
+	}
+	if len(values) != len(ids) {
+		return Cutoffs{}, fmt.Errorf("the store returned %d marks for %d IDs", len(values), len(ids))
+	}
+	var cutoffs Cutoffs
+	for i, kind := range kinds {
+		cutoffs[kind] = values[i]
+	}
+	return cutoffs, nil
+}
+
+// CheckCutoffs returns [ErrGone] if there has been a revocation since a grant of this owner
+// was made under the given cutoffs.
+func (m *Manager) CheckCutoffs(ctx context.Context, o Owner, madeUnder Cutoffs) error {
+	current, err := m.ReadCutoffs(ctx, o)
+	if err != nil {
+		return err
+	}
+	for kind, cutoff := range current {
+		if cutoff > madeUnder[kind] {
+			return ErrGone
+		}
+	}
+	return nil
+}
+
+// RevokedSince reports whether there was a revocation at or after t. For the zero time, which
+// stands for a sign-in of unknown age, it reports false.
+func (c Cutoffs) RevokedSince(t time.Time) bool {
+	latest := slices.Max(c[:])
+	return latest != 0 && !t.IsZero() && t.UnixMilli() <= latest
+}
+
+// ClientWasRevoked reports whether the client's grants have ever been revoked.
+func (c Cutoffs) ClientWasRevoked() bool { return c[byClient] != 0 }

@@ -1,0 +1,50 @@
+package grant
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
+	"github.com/gooauthmcp/go-oauthmcp/internal/token"
+)
+
+// Presented is a genuine code or token that a request has presented, with its grant.
+type Presented struct {
+	Grant *Grant
+	token token.Token
+}
+
+// Open returns the grant of a code or a token, or [ErrGone] if the text is forged, expired or
+// revoked. Text that is not genuine costs no call to the store.
+func (m *Manager) Open(ctx context.Context, kind token.Kind, text string) (Presented, error) {
+	t, ok := m.Decode(kind, text, time.Now())
+	if !ok {
+		return Presented{}, ErrGone
+	}
+	g, err := m.Load(ctx, t.Secret.GrantID().String())
+	return Presented{g, t}, err
+}
+
+// Decode returns a genuine, unexpired token. It reads nothing from the store.
+func (m *Manager) Decode(kind token.Kind, text string, now time.Time) (token.Token, bool) {
+	t, ok := token.Decode(m.Keys, kind, text)
+	return t, ok && now.UnixMilli() < t.ExpiresAt
+}
+
+// A TheftError means that a code or a refresh token came back so long after it was used that
+// two parties must hold it, and that its grant has been revoked.
+type TheftError struct{ Refusal *catalog.Entry }
+
+func (e *TheftError) Error() string { return e.Unwrap().Error() }
+
+// Unwrap returns the answer for the client.
+func (e *TheftError) Unwrap() error { return e.Refusal.Withf("Its grant has been revoked.") }
+
+// revokeStolen ends a grant, and returns a [*TheftError] unless the store failed.
+func (m *Manager) revokeStolen(ctx context.Context, g *Grant, refusal *catalog.Entry) error {
+	if err := m.Delete(ctx, g.ID); err != nil {
+		return fmt.Errorf("revoking a grant after %s: %w", refusal.ID, err)
+	}
+	return &TheftError{refusal}
+}

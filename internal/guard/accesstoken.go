@@ -1,0 +1,169 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
+	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
+	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/token"
+)
+
+// AccessTokens verifies this server's own access tokens.
+//
+// A token's MAC is checked first, so a forgery costs no call to the store. Its grant is then
+// read on every request, so that a revocation holds at once on every replica. Admission runs
+// only when the cached decision has expired.
+type AccessTokens struct {
+	Grants    *grant.Manager
+	Gate      *admit.Gate
+	Decisions *Decisions
+	Audit     *audit.Log
+	// GrantCacheTTL is the setting of that name.
+	GrantCacheTTL time.Duration
+	// PeekVersion, if set, returns the version of a grant's row, or zero, and can neither block
+	// nor fail. It stands in for reading a row that has not changed.
+	PeekVersion func(token.GrantID) int64
+}
+
+// A grantState is what a cached decision remembers of its grant.
+type grantState struct {
+	resourceID string
+	revision   grant.Revision
+	readAt     time.Time
+	// notedGeneration is the newest generation whose first use this replica has tried to record.
+	notedGeneration int64
+	caller          *audit.Event
+}
+
+// isFirstUse reports whether the use of a token of this generation has yet to be recorded.
+func (s *grantState) isFirstUse(generation int64) bool {
+	return generation > s.notedGeneration && s.revision.IsFirstUse(generation)
+}
+
+// Kind implements [Verifier].
+func (*AccessTokens) Kind() Kind { return Kind{} }
+
+// Recognizes implements [Verifier].
+func (*AccessTokens) Recognizes(credential string) bool {
+	return strings.HasPrefix(credential, token.Prefix)
+}
+
+// Verify implements [Verifier].
+func (v *AccessTokens) Verify(ctx context.Context, q Query) (Result, error) {
+	notExpiredAt := q.Now
+	if q.Running {
+		notExpiredAt = time.Time{}
+	}
+	t, ok := v.Grants.Decode(token.Access, q.Credential, notExpiredAt)
+	if !ok {
+		return Result{}, catalog.InvalidToken
+	}
+	id := t.Secret.GrantID()
+	d, caller, err := v.currentDecision(ctx, &q, id, t.Generation)
+	switch {
+	case errors.Is(err, grant.ErrGone):
+		v.Decisions.cache.Invalidate(callerKey(id))
+		return Result{Caller: caller}, catalog.InvalidToken
+	case err != nil:
+		return Result{Caller: caller}, err
+	case d.refusal != nil:
+		return Result{Caller: caller}, d.refusal
+	}
+	result := Result{Principal: &d.principal, ExpiresAt: d.expiresAt, Caller: caller}
+	if t.Scope == "" {
+		return result, nil
+	}
+	// The token has fewer scopes than its grant.
+	narrowed, scopes := d.principal, &q.Resource.Scopes
+	narrowed.Scopes = resource.Intersection(narrowed.Scopes, scopes.Parse(t.Scope))
+	if scopes.LostAll(t.Scope, narrowed.Scopes) {
+		return Result{Caller: caller}, scopesWithdrawn()
+	}
+	result.Principal = &narrowed
+	return result, nil
+}
+
+func scopesWithdrawn() error {
+	return catalog.InvalidToken.Withf("None of its scopes is granted any more.")
+}
+
+// currentDecision checks that a grant still exists, and returns the decision on it. It names the
+// caller even with an error, if it can.
+func (v *AccessTokens) currentDecision(ctx context.Context, q *Query, id token.GrantID, generation int64) (*decision, *audit.Event, error) {
+	cached, _ := v.Decisions.cache.GetIfPresent(callerKey(id))
+	var caller *audit.Event
+	var unchanged grant.Revision // if the row is still this, the cached decision is all it takes
+	if cached.answers(q) && cached.grant.resourceID == q.Resource.ID && !cached.grant.isFirstUse(generation) {
+		state := &cached.grant
+		caller = state.caller
+		switch {
+		case v.GrantCacheTTL > 0:
+			if q.Now.Sub(state.readAt) < v.GrantCacheTTL {
+				return cached, caller, nil
+			}
+		case v.PeekVersion == nil:
+			unchanged = state.revision
+		case state.revision.IsLive(v.PeekVersion(id), q.Now):
+			return cached, caller, nil
+		}
+	}
+	g, err := v.Grants.LoadUnless(ctx, id.String(), unchanged, q.Now)
+	if g == nil {
+		return cached, caller, err
+	}
+
+	caller = callerOf(g)
+	if g.Resource != q.Resource.ID { // RFC 8707 §2: a token is for one audience
+		return nil, caller, catalog.InvalidToken.Withf("It is for another resource.")
+	}
+	if !cached.answers(q) {
+		if cached, err = v.recheck(ctx, id, g, q.Resource); err != nil {
+			return nil, caller, err
+		}
+	}
+	next := *cached
+	state := &next.grant
+	state.resourceID, state.revision, state.readAt, state.caller = q.Resource.ID, g.Revision(), q.Now, caller
+	if state.isFirstUse(generation) {
+		// This starts the grace of the refresh token that was replaced. If it fails, that token
+		// only lasts a little longer, so the call goes on.
+		state.notedGeneration = generation
+		if err := v.Grants.NoteUse(ctx, g, generation); err != nil && !errors.Is(err, grant.ErrGone) {
+			v.Audit.Failure(ctx, *caller, err)
+		}
+	}
+	v.Decisions.cache.Set(callerKey(id), &next)
+	return &next, caller, nil
+}
+
+func (v *AccessTokens) recheck(ctx context.Context, id token.GrantID, g *grant.Grant, res *resource.Resource) (*decision, error) {
+	return v.Decisions.decide(ctx, callerKey(id), func(ctx context.Context) (admit.Principal, error) {
+		d, err := v.Gate.Recheck(ctx, admit.ForGrant(admit.AccessToken, g, res))
+		p := d.Principal
+		if err == nil && res.Scopes.LostAll(g.Scope, p.Scopes) {
+			err = scopesWithdrawn()
+		}
+		detach(&p.Subject, &p.Tenant, &p.ClientID)
+		return p, err
+	})
+}
+
+func callerOf(g *grant.Grant) *audit.Event {
+	e := audit.ForGrant(g)
+	detach(&e.Subject, &e.Tenant, &e.Email, &e.DirectoryID, &e.ClientID, &e.Resource)
+	return &e
+}
+
+// detach copies strings that are about to be cached. A grant's strings are slices of its whole
+// record, which they would keep in memory with any upstream token.
+func detach(texts ...*string) {
+	for _, text := range texts {
+		*text = strings.Clone(*text)
+	}
+}

@@ -1,0 +1,79 @@
+package guard
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
+	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
+	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/token"
+)
+
+// APIKeys verifies the host's own API keys. The host is asked on every request, so a key that
+// it withdraws stops working at once.
+type APIKeys struct {
+	// Owner asks the host whose a key is. Its errors are the catalog's.
+	Owner func(ctx context.Context, key string, res *resource.Resource) (*admit.Principal, error)
+	// Header is Config.APIKeyHeader.
+	Header    string
+	Gate      *admit.Gate
+	Decisions *Decisions
+}
+
+// Kind implements [Verifier].
+func (v *APIKeys) Kind() Kind { return Kind{Name: "An API key from the operator", Header: v.Header} }
+
+// Recognizes implements [Verifier]. The host never sees one of this library's secrets, however
+// a client has mangled it.
+func (*APIKeys) Recognizes(credential string) bool {
+	return credential != "" && !strings.Contains(credential, token.Prefix)
+}
+
+// Verify implements [Verifier].
+func (v *APIKeys) Verify(ctx context.Context, q Query) (Result, error) {
+	res := q.Resource
+	owner, err := v.Owner(ctx, q.Credential, res)
+	if err != nil {
+		return Result{}, withoutKey(err, q.Credential)
+	}
+	asked := admit.Request{
+		Way: admit.APIKey, Client: admit.Client{ID: owner.ClientID}, Resource: res,
+		Scope: strings.Join(res.Scopes.Known(owner.Scopes), " "), FixedScope: true,
+		Subject: owner.Subject, Person: grant.Person{Tenant: owner.Tenant}, Entitlements: owner.Entitlements, Data: owner.Data,
+	}
+	caller := &audit.Event{Subject: owner.Subject, Tenant: owner.Tenant, ClientID: owner.ClientID, Resource: res.URL}
+
+	// The decision is about this key with this answer, so a change in the answer holds at once.
+	sum := sha256.Sum256(fmt.Appendf(nil, "API key %q %q %q %q %q %q %q %q",
+		q.Credential, res.ID, owner.Subject, owner.Tenant, owner.ClientID, asked.Scope, owner.Entitlements, owner.Data))
+	key := callerKey(sum[:])
+	d, _ := v.Decisions.cache.GetIfPresent(key)
+	q.Now = time.Now() // the host may have taken a while
+	if !d.answers(&q) {
+		d, err = v.Decisions.decide(ctx, key, func(ctx context.Context) (admit.Principal, error) {
+			decision, err := v.Gate.Recheck(ctx, asked)
+			return decision.Principal, err
+		})
+		if err != nil {
+			return Result{Caller: caller}, err
+		}
+		v.Decisions.cache.Set(key, d)
+	}
+	return Result{Principal: &d.principal, ExpiresAt: d.expiresAt, Caller: caller}, d.refusal
+}
+
+// withoutKey keeps a key out of the log: the host's error often quotes what it was looking up.
+func withoutKey(err error, key string) error {
+	failure := catalog.From(err)
+	if failure.Cause != nil {
+		failure.Cause = errors.New(strings.ReplaceAll(failure.Cause.Error(), key, "[API key]"))
+	}
+	return failure
+}

@@ -1,0 +1,75 @@
+package guard
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
+	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
+	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+)
+
+// An Error is the guard's refusal or outage, with the resource that a challenge is for.
+type Error struct {
+	Failure  *catalog.Error
+	Resource *resource.Resource
+}
+
+func (e *Error) Error() string { return "oauthmcp: " + e.Failure.Error() }
+
+// refuse reports why a call is not let through, and returns the answer to it.
+func (g *Guard) refuse(ctx context.Context, c *call, err error) *Error {
+	refusal := &Error{Failure: catalog.From(err), Resource: c.resource}
+	g.Audit.Failure(ctx, c.event(), refusal.Failure)
+	return refusal
+}
+
+// event names the caller, as far as they are known.
+func (c *call) event() audit.Event {
+	if c.Caller == nil {
+		return audit.Event{}
+	}
+	return *c.Caller
+}
+
+// WriteError answers a request, with a challenge where a new token would help.
+func (g *Guard) WriteError(w http.ResponseWriter, e *Error) {
+	switch e.Failure.Entry {
+	case catalog.HeaderMismatch:
+		g.writeHeaderMismatch(w, e.Failure)
+		return
+	case catalog.MissingToken, catalog.InvalidToken, catalog.InsufficientScope:
+		w.Header().Set("WWW-Authenticate", e.challenge())
+	}
+	g.Respond.WriteError(w, e.Failure)
+}
+
+// challenge returns a WWW-Authenticate value (RFC 6750 §3) that leads to the resource's
+// metadata (RFC 9728 §5.1).
+func (e *Error) challenge() string {
+	text := "Bearer "
+	if e.Failure.Entry != catalog.MissingToken { // RFC 6750 §3.1: no error code without a token
+		text += `error="` + e.Failure.Code + `", `
+	}
+	text += `resource_metadata="` + e.Resource.MetadataURL + `"`
+	if scope := cmp.Or(e.Failure.Scope, strings.Join(e.Resource.Scopes.Defaults, " ")); scope != "" {
+		text += `, scope="` + scope + `"`
+	}
+	return text
+}
+
+// writeHeaderMismatch gives the JSON-RPC error that MCP prescribes.
+func (g *Guard) writeHeaderMismatch(w http.ResponseWriter, failure *catalog.Error) {
+	type rpcError struct {
+		Code    int               `json:"code"`
+		Message string            `json:"message"`
+		Data    httpapi.ErrorBody `json:"data"`
+	}
+	httpapi.WriteJSON(w, failure.Status, struct {
+		Version string   `json:"jsonrpc"`
+		Error   rpcError `json:"error"`
+	}{"2.0", rpcError{-32020, failure.Description(), g.Respond.ErrorBody(failure)}})
+}

@@ -1,0 +1,170 @@
+// Package guard stands in front of an MCP server. It finds out who is calling, checks that the
+// call is within their scopes and entitlements, and ends a call that is still running when they
+// lose access.
+//
+// Each kind of credential is a [Verifier] in a file of its own. The guard itself knows none of
+// them, so rules and streams work alike for all.
+package guard
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
+	"github.com/gooauthmcp/go-oauthmcp/internal/due"
+	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
+	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+)
+
+// Config is what a [Guard] may touch.
+type Config struct {
+	// Verifiers are asked in order whether a credential is theirs.
+	Verifiers []Verifier
+	Audit     *audit.Log
+	Respond   *httpapi.Responder
+	// These are the settings of the same names.
+	AllowedOrigins []string
+	MaxBodySize    int64
+	EntitlementTTL time.Duration
+}
+
+// A Guard protects one issuer's resources.
+type Guard struct {
+	Config
+	// headers are those that carry a credential, beside Authorization.
+	headers []credentialHeader
+	// streams holds the running requests, each until its next check.
+	streams *due.List
+}
+
+// New returns a guard.
+func New(c Config) *Guard {
+	g := &Guard{Config: c, streams: due.NewList(c.EntitlementTTL / 100)}
+	for _, v := range c.Verifiers {
+		if name := v.Kind().Header; name != "" {
+			g.headers = append(g.headers, credentialHeader{http.CanonicalHeaderKey(name), v})
+		}
+	}
+	return g
+}
+
+// Serve passes a request for res on to next, or answers it with a refusal. A nil res is a 404.
+func (g *Guard) Serve(w http.ResponseWriter, r *http.Request, res *resource.Resource, next http.Handler) {
+	if g.allowsOrigin(r) {
+		if r.Method == http.MethodOptions {
+			httpapi.AnswerPreflight(w, r, "GET, POST, DELETE")
+			return
+		}
+		if len(r.Header["Origin"]) > 0 {
+			httpapi.AllowCrossOrigin(w, r)
+		}
+	}
+	c := call{resource: res}
+	if err := g.authorize(r, &c); err != nil {
+		g.WriteError(w, g.refuse(r.Context(), &c, err))
+		return
+	}
+	s := g.watch(r.Context(), w, &c)
+	defer s.stop()
+	next.ServeHTTP(w, s.attach(r))
+}
+
+// Verify makes the check of [Guard.Serve] alone. Its error is an [*Error].
+func (g *Guard) Verify(r *http.Request, res *resource.Resource) (*admit.Principal, error) {
+	c := call{resource: res}
+	if err := g.authorize(r, &c); err != nil {
+		return nil, g.refuse(r.Context(), &c, err)
+	}
+	return c.Principal, nil
+}
+
+// A call is one request to a resource, with what the guard has learned about it.
+type call struct {
+	resource *resource.Resource
+	// verifier is nil for a call without a credential.
+	verifier   Verifier
+	credential string
+	need       *resource.Requirement
+	Result
+}
+
+func (g *Guard) authorize(r *http.Request, c *call) (err error) {
+	if c.resource == nil {
+		return catalog.NotFound
+	}
+	if !g.allowsOrigin(r) {
+		return catalog.OriginNotAllowed
+	}
+	if c.verifier, c.credential, err = g.findCredential(r); err != nil {
+		return err
+	}
+	if c.verifier == nil {
+		return g.authorizeAnonymous(r, c)
+	}
+	// The caller comes first, so that a stranger cannot make the server read a body.
+	if err := c.verify(r.Context(), Query{Now: time.Now()}); err != nil {
+		return err
+	}
+	if c.need, err = g.requirement(r, c.resource); err != nil {
+		return err
+	}
+	if g.needsNewDecision(c) {
+		if err := c.verify(r.Context(), Query{Now: time.Now(), Running: true, Outlast: c.ExpiresAt}); err != nil {
+			return err
+		}
+	}
+	return checkRequirement(c.Principal, c.need)
+}
+
+// verify asks the call's verifier, and keeps its result.
+func (c *call) verify(ctx context.Context, q Query) (err error) {
+	q.Credential, q.Resource = c.credential, c.resource
+	named := c.Caller
+	c.Result, err = c.verifier.Verify(ctx, q)
+	c.Caller = cmp.Or(c.Caller, named)
+	return err
+}
+
+// needsNewDecision reports whether the cached decision on the caller is too old, now that it is
+// known what the call needs.
+func (g *Guard) needsNewDecision(c *call) bool {
+	// A decision that lacks an entitlement refuses this call, so it is trusted only as long as
+	// a refusal is.
+	if !resource.ContainsAll(c.Principal.Entitlements, c.need.Entitlements) {
+		return time.Until(c.ExpiresAt) <= max(g.EntitlementTTL-refusalTTL, 0)
+	}
+	// The decision may have expired while the body arrived, which a client can delay at will.
+	return c.resource.Rules.ReadsBody && time.Until(c.ExpiresAt) <= 0
+}
+
+// authorizeAnonymous lets a call without a credential through if its rule is public.
+func (g *Guard) authorizeAnonymous(r *http.Request, c *call) error {
+	res := c.resource
+	if !res.Rules.HasPublic {
+		return catalog.MissingToken
+	}
+	need, err := g.requirement(r, res)
+	if err != nil {
+		// What cannot be read is not public, and a client that is only probing needs the challenge.
+		return catalog.MissingToken
+	}
+	if !need.Public {
+		return &catalog.Error{Entry: catalog.MissingToken, Scope: strings.Join(resource.Union(res.Scopes.Defaults, need.Scopes), " ")}
+	}
+	c.need, c.Principal = need, &admit.Principal{Resource: res, ResourceURL: res.URL}
+	return nil
+}
+
+func (g *Guard) allowsOrigin(r *http.Request) bool {
+	if len(g.AllowedOrigins) == 0 {
+		return true
+	}
+	origin := r.Header.Get("Origin")
+	return origin == "" || slices.Contains(g.AllowedOrigins, origin)
+}

@@ -1,0 +1,67 @@
+package guard
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
+	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
+	"github.com/gooauthmcp/go-oauthmcp/internal/mcpcall"
+	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+)
+
+// requirement returns what the request needs under the resource's rules. If that takes reading
+// the body, it leaves the handler a copy.
+func (g *Guard) requirement(r *http.Request, res *resource.Resource) (*resource.Requirement, error) {
+	if !res.Rules.ReadsBody {
+		return &res.Rules.Default, nil
+	}
+	need, err := g.inspect(r, &res.Rules)
+	return &need, err
+}
+
+func (g *Guard) inspect(r *http.Request, rules *resource.RuleSet) (resource.Requirement, error) {
+	body, err := httpapi.ReadBody(r, g.MaxBodySize)
+	if err != nil {
+		return resource.Requirement{}, err
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	if len(body) == 0 && r.Method != http.MethodPost {
+		return rules.ForHTTPMethod(r.Method), nil
+	}
+	calls, err := mcpcall.Parse(r.Header, body)
+	switch {
+	case errors.Is(err, mcpcall.ErrHeaderMismatch):
+		return resource.Requirement{}, catalog.HeaderMismatch.Withf("%v.", err)
+	case errors.Is(err, mcpcall.ErrEncoded):
+		return resource.Requirement{}, catalog.EncodedCall
+	case err != nil:
+		return resource.Requirement{}, catalog.UnreadableCall.Withf("%v.", err)
+	case r.Method != http.MethodPost: // a server may act on the method or on the body
+		return rules.ForCalls(calls).And(rules.ForHTTPMethod(r.Method)), nil
+	}
+	return rules.ForCalls(calls), nil
+}
+
+// checkRequirement refuses a caller who lacks an entitlement or a scope that the call needs.
+// Entitlements come first: without them, asking for more scope would not help.
+func checkRequirement(p *admit.Principal, need *resource.Requirement) error {
+	for _, entitlement := range need.Entitlements {
+		if !slices.Contains(p.Entitlements, entitlement) {
+			return catalog.NotEntitled.Withf("This call needs the entitlement %s.", entitlement)
+		}
+	}
+	if resource.ContainsAll(p.Scopes, need.Scopes) {
+		return nil
+	}
+	// RFC 6750 §3.1. Some clients replace their scopes with the challenge's, so it names those
+	// that are held too.
+	refusal := catalog.InsufficientScope.Withf("This call needs: %s", strings.Join(need.Scopes, " "))
+	refusal.Scope = strings.Join(resource.Union(p.Scopes, need.Scopes), " ")
+	return refusal
+}

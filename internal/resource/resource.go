@@ -1,0 +1,66 @@
+// Package resource describes the MCP servers that an issuer protects: each one's address, its
+// scopes, and the rules that say what each call needs. A [Finder] looks one up by URL or by
+// request.
+//
+// Clients spell a resource's URL in many ways, so two resources are the same if their IDs are
+// equal, and in no other case.
+package resource
+
+import (
+	"strings"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/mistakes"
+	"github.com/gooauthmcp/go-oauthmcp/issuer"
+)
+
+// MetadataPath is where protected resource metadata begins (RFC 9728 §3).
+const MetadataPath = "/.well-known/oauth-protected-resource"
+
+// Config is a resource as the host gives it. Package oauthmcp documents the fields.
+type Config struct {
+	URL, Name, Tenant string
+	Scopes            []Scope
+	Rules             Rules
+	Card              Card
+}
+
+// A Resource is a checked [Config]. It never changes.
+type Resource struct {
+	// ID is the canonical URL, which is Origin followed by Path. Grants store it.
+	ID, Origin, Path string
+	// URL is the host's own spelling, which is what clients are told.
+	URL         string
+	MetadataURL string
+	Name        string
+	// Tenant, if set, is the only tenant whose people may use the resource.
+	Tenant string
+	Scopes ScopeSet
+	Rules  RuleSet
+	Card   Card
+}
+
+// New returns the resource that c describes, and adds what is wrong with it to m, under field.
+func New(m *mistakes.List, field string, c Config) *Resource {
+	res := &Resource{URL: c.URL, Name: c.Name, Tenant: c.Tenant, Scopes: newScopeSet(m, field+".Scopes", c.Scopes)}
+	res.Rules = newRuleSet(m, field+".Rules", c.Rules, &res.Scopes)
+	res.Origin, res.Path, _ = Canonical(c.URL)
+	res.ID, res.MetadataURL = res.Origin+res.Path, res.Origin+MetadataPath+res.Path
+	res.Card = c.Card.withDefaults(m, field+".Card", res)
+
+	// The rules for an issuer (RFC 8414 §2) suit a resource (RFC 9728 §1.2) too.
+	if _, err := issuer.Parse(c.URL); err != nil {
+		m.Add(field+".URL", "%q must use HTTPS, or HTTP on loopback, and have no query, fragment or user name", c.URL)
+	} else if !IsPlainPath(res.Path) {
+		m.Add(field+".URL", "in its path, %s", PlainPathRule)
+	}
+	if c.Name == "" {
+		m.Add(field+".Name", "is required; people see it on the consent page")
+	}
+	return res
+}
+
+// Host returns the resource's host, with its port unless that is the default.
+func (res *Resource) Host() string {
+	_, host, _ := strings.Cut(res.Origin, "://")
+	return host
+}

@@ -1,0 +1,113 @@
+package resource
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/mcpcall"
+	"github.com/gooauthmcp/go-oauthmcp/internal/mistakes"
+)
+
+// Rules say what each call needs, as in oauthmcp.Rules.
+type Rules struct {
+	Tools, Prompts, Resources, Methods map[string]Requirement
+	Default                            Requirement
+}
+
+// A Requirement is what one call needs, as in oauthmcp.Requirement.
+type Requirement struct {
+	Public               bool
+	Scopes, Entitlements []string
+}
+
+// And returns what it takes to meet both.
+func (a Requirement) And(b Requirement) Requirement {
+	return Requirement{a.Public && b.Public, Union(a.Scopes, b.Scopes), Union(a.Entitlements, b.Entitlements)}
+}
+
+// A RuleSet is checked [Rules].
+type RuleSet struct {
+	Rules
+	// ReadsBody is set if what a call needs depends on its body, and HasPublic if some call
+	// needs no token.
+	ReadsBody, HasPublic bool
+	uris                 uriRules
+}
+
+func newRuleSet(m *mistakes.List, field string, rules Rules, scopes *ScopeSet) RuleSet {
+	set := RuleSet{Rules: rules}
+	checked := func(field string, r Requirement) Requirement {
+		scopes.checkKnown(m, field, r.Scopes)
+		if r.Public && len(r.Scopes)+len(r.Entitlements) > 0 {
+			m.Add(field, "is Public and also needs scopes or entitlements; choose one")
+		}
+		set.HasPublic = set.HasPublic || r.Public
+		return Requirement{r.Public, slices.Clone(r.Scopes), slices.Clone(r.Entitlements)}
+	}
+	copyOf := func(name string, byKey map[string]Requirement) map[string]Requirement {
+		byKey = maps.Clone(byKey)
+		for _, key := range slices.Sorted(maps.Keys(byKey)) {
+			entry := fmt.Sprintf("%s.%s[%q]", field, name, key)
+			if star := strings.Index(key, "*"); star >= 0 && (name != "Resources" || star != len(key)-1) {
+				m.Add(entry, "would match nothing; only a key of Resources can have a \"*\", at its end")
+			} else if name == "Resources" && strings.Contains(key, "{") {
+				m.Add(entry, "is a template, which would match nothing; end the key with \"*\" in place of its first variable")
+			}
+			byKey[key] = checked(entry, byKey[key])
+			set.ReadsBody = true
+		}
+		return byKey
+	}
+	set.Tools, set.Prompts = copyOf("Tools", rules.Tools), copyOf("Prompts", rules.Prompts)
+	set.Resources, set.Methods = copyOf("Resources", rules.Resources), copyOf("Methods", rules.Methods)
+	set.Default, set.uris = checked(field+".Default", rules.Default), newURIRules(set.Resources)
+	return set
+}
+
+// ForCalls returns what it takes to make all of the calls.
+func (set *RuleSet) ForCalls(calls []mcpcall.Call) Requirement {
+	need := set.ForCall(calls[0])
+	for _, c := range calls[1:] {
+		need = need.And(set.ForCall(c))
+	}
+	return need
+}
+
+// ForCall returns the most specific rule for one JSON-RPC message.
+func (set *RuleSet) ForCall(c mcpcall.Call) Requirement {
+	if c.Method == "" {
+		c.Method = "response"
+	}
+	general := ruleOr(set.Methods, c.Method, set.Default)
+	switch c.Kind {
+	case mcpcall.Tool:
+		return ruleOr(set.Tools, c.Name, general)
+	case mcpcall.Prompt:
+		return ruleOr(set.Prompts, c.Name, general)
+	case mcpcall.Resource:
+		return set.uris.need(c.Name, general)
+	}
+	return general
+}
+
+// ForHTTPMethod returns what a request other than a POST needs. It must not take the rule of
+// a JSON-RPC method that has its name.
+func (set *RuleSet) ForHTTPMethod(method string) Requirement {
+	switch method {
+	case http.MethodGet, http.MethodHead:
+		return ruleOr(set.Methods, http.MethodGet, set.Default)
+	case http.MethodDelete:
+		return ruleOr(set.Methods, method, set.Default)
+	}
+	return set.Default
+}
+
+func ruleOr(rules map[string]Requirement, key string, fallback Requirement) Requirement {
+	if r, ok := rules[key]; ok {
+		return r
+	}
+	return fallback
+}

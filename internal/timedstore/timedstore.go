@@ -1,0 +1,79 @@
+// Package timedstore puts a time limit on every call to a store, so that a database that
+// hangs, or a custom store that panics, is an outage like any other.
+package timedstore
+
+import (
+	"context"
+	"time"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/call"
+	"github.com/gooauthmcp/go-oauthmcp/storage"
+)
+
+// Wrap returns s with every method run by [call.Get].
+func Wrap(s storage.Store, timeout time.Duration) storage.Store { return timed{s, timeout} }
+
+type timed struct {
+	store   storage.Store
+	timeout time.Duration
+}
+
+func (t timed) AddClient(ctx context.Context, c storage.Client) error {
+	return call.Do(ctx, t.timeout, func(ctx context.Context) error { return t.store.AddClient(ctx, c) })
+}
+
+func (t timed) PutClient(ctx context.Context, c storage.Client) error {
+	return call.Do(ctx, t.timeout, func(ctx context.Context) error { return t.store.PutClient(ctx, c) })
+}
+
+func (t timed) GetClient(ctx context.Context, key storage.Key) (storage.Client, error) {
+	return call.Get(ctx, t.timeout, func(ctx context.Context) (storage.Client, error) { return t.store.GetClient(ctx, key) })
+}
+
+func (t timed) DeleteClient(ctx context.Context, key storage.Key) error {
+	return call.Do(ctx, t.timeout, func(ctx context.Context) error { return t.store.DeleteClient(ctx, key) })
+}
+
+func (t timed) CreateCode(ctx context.Context, c storage.Code) error {
+	return call.Do(ctx, t.timeout, func(ctx context.Context) error { return t.store.CreateCode(ctx, c) })
+}
+
+func (t timed) GetCode(ctx context.Context, key storage.Key) (storage.Code, error) {
+	return call.Get(ctx, t.timeout, func(ctx context.Context) (storage.Code, error) { return t.store.GetCode(ctx, key) })
+}
+
+func (t timed) ConsumeCode(ctx context.Context, key storage.Key, receipt string) error {
+	return call.Do(ctx, t.timeout, func(ctx context.Context) error { return t.store.ConsumeCode(ctx, key, receipt) })
+}
+
+func (t timed) CreateGrant(ctx context.Context, g storage.Grant, indexes []string) error {
+	return call.Do(ctx, t.timeout, func(ctx context.Context) error { return t.store.CreateGrant(ctx, g, indexes) })
+}
+
+func (t timed) GetGrant(ctx context.Context, key storage.Key) (storage.Grant, error) {
+	return call.Get(ctx, t.timeout, func(ctx context.Context) (storage.Grant, error) { return t.store.GetGrant(ctx, key) })
+}
+
+func (t timed) SwapGrant(ctx context.Context, g storage.Grant) error {
+	return call.Do(ctx, t.timeout, func(ctx context.Context) error { return t.store.SwapGrant(ctx, g) })
+}
+
+func (t timed) DeleteGrant(ctx context.Context, key storage.Key) error {
+	return call.Do(ctx, t.timeout, func(ctx context.Context) error { return t.store.DeleteGrant(ctx, key) })
+}
+
+func (t timed) ListGrants(ctx context.Context, q storage.GrantQuery) (storage.GrantPage, error) {
+	return call.Get(ctx, t.timeout, func(ctx context.Context) (storage.GrantPage, error) { return t.store.ListGrants(ctx, q) })
+}
+
+func (t timed) SetMark(ctx context.Context, key storage.Key, value int64, expiresAt time.Time) error {
+	return call.Do(ctx, t.timeout, func(ctx context.Context) error { return t.store.SetMark(ctx, key, value, expiresAt) })
+}
+
+func (t timed) RaiseMark(ctx context.Context, key storage.Key, floor int64) error {
+	return call.Do(ctx, t.timeout, func(ctx context.Context) error { return t.store.RaiseMark(ctx, key, floor) })
+}
+
+func (t timed) GetMarks(ctx context.Context, issuer string, ids []string) ([]int64, error) {
+	return call.Get(ctx, t.timeout, func(ctx context.Context) ([]int64, error) { return t.store.GetMarks(ctx, issuer, ids) })
+}

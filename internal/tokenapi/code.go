@@ -1,0 +1,67 @@
+package tokenapi
+
+import (
+	"context"
+	"strings"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
+	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
+	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
+	"github.com/gooauthmcp/go-oauthmcp/internal/redirect"
+	"github.com/gooauthmcp/go-oauthmcp/internal/token"
+)
+
+// redeemCode is the authorization code grant (RFC 6749 §4.1.3), with PKCE.
+func (e *Endpoints) redeemCode(ctx context.Context, req *request) (issued grant.Issued, err error) {
+	defer func() { err = goneAs(catalog.InvalidCode, err) }()
+
+	if err := e.checkParameters(ctx, req, "code", "code_verifier"); err != nil {
+		return grant.Issued{}, err
+	}
+	code, err := e.Grants.Open(ctx, token.Code, req.form.Get("code"))
+	if err != nil {
+		return grant.Issued{}, err
+	}
+	g := code.Grant
+	// These come before the check for replay, so that another client cannot end the grant.
+	if err := e.checkCodeBinding(ctx, req, g); err != nil {
+		return grant.Issued{}, err
+	}
+	if err := e.Grants.CheckCode(ctx, code, req.form.Get("code_verifier")); err != nil {
+		return grant.Issued{}, err
+	}
+
+	scopes, err := e.recheck(ctx, req, admit.Redemption, g)
+	if err != nil {
+		return grant.Issued{}, err
+	}
+	if err := req.checkScopesLeft(g, scopes, catalog.InvalidCode); err != nil {
+		return grant.Issued{}, err
+	}
+	if err := e.keepClient(ctx, req); err != nil {
+		return grant.Issued{}, err
+	}
+	return e.Grants.Redeem(ctx, code, strings.Join(scopes, " "), req.credentials.HasProof())
+}
+
+// checkCodeBinding checks the client, the redirect URI and the resource against the
+// authorization request's.
+func (e *Endpoints) checkCodeBinding(ctx context.Context, req *request, g *grant.Grant) error {
+	if err := e.checkClient(ctx, req, g); err != nil {
+		return err
+	}
+	// A new registration expires unless it is kept, which takes its record.
+	if req.client == nil && clients.Kind(g.Client.Kind) == clients.SelfRegistered {
+		if err := e.authenticate(ctx, req); err != nil {
+			return err
+		}
+	}
+	// OAuth 2.1 §10.2: with PKCE the parameter is optional, but one that is sent must match.
+	if sent := req.form.Get("redirect_uri"); sent != "" && sent != g.Client.Redirect {
+		if uri, err := redirect.Parse(sent); err != nil || uri.Exact() != g.Client.Redirect {
+			return catalog.InvalidCode.Withf("The redirect_uri is not that of the authorization request.")
+		}
+	}
+	return e.checkTarget(req, g, catalog.InvalidCode)
+}

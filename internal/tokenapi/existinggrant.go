@@ -1,0 +1,120 @@
+package tokenapi
+
+import (
+	"context"
+	"errors"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
+	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
+	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
+	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
+)
+
+// Redemption, refresh and revocation start from an existing grant, which remembers its client.
+// So a public client needs no lookup, and keeps working while the host of its metadata document
+// is down.
+
+// checkParameters checks that the required parameters are there, and then the client's proof of
+// identity, if it has sent one.
+func (e *Endpoints) checkParameters(ctx context.Context, req *request, required ...string) error {
+	if err := httpapi.RequirePresent(req.form, required...); err != nil {
+		return err
+	}
+	if !req.credentials.HasProof() {
+		return nil
+	}
+	return e.authenticate(ctx, req)
+}
+
+// checkOwner checks that the request is from the client that the grant was issued to
+// (RFC 6749 §4.1.3 and §6, RFC 7009 §2.1).
+func (req *request) checkOwner(g *grant.Grant) error {
+	if g.Client.ID != req.credentials.ID {
+		req.event.Subject, req.event.Tenant, req.event.GrantID = g.Subject, g.Person.Tenant, g.ID
+		return catalog.WrongClient
+	}
+	req.event.SetGrant(g)
+	if req.client == nil && g.Client.MustAuthenticate {
+		return catalog.ClientAuthFailed.Withf("This grant needs the client to authenticate, and it sent no credentials.")
+	}
+	return nil
+}
+
+// checkClient is checkOwner, with a lookup of a pre-registered client: the host may have changed
+// or removed it since.
+func (e *Endpoints) checkClient(ctx context.Context, req *request, g *grant.Grant) error {
+	if err := req.checkOwner(g); err != nil {
+		return err
+	}
+	preregistered := clients.Kind(g.Client.Kind) == clients.Preregistered
+	if req.client == nil && (preregistered || e.Clients.Configured[g.Client.ID] != nil) {
+		if err := e.authenticate(ctx, req); err != nil {
+			return err
+		}
+	}
+	if preregistered && req.client.Kind != clients.Preregistered {
+		return catalog.UnknownClient.Withf("The grant is for a pre-registered client that has been removed.")
+	}
+	return nil
+}
+
+// checkTarget checks that the grant's redirect URI and resource are still served, and that the
+// request names no other resource (RFC 8707 §2.2). invalid is the refusal for the kind of
+// credential that was presented.
+func (e *Endpoints) checkTarget(req *request, g *grant.Grant, invalid *catalog.Entry) error {
+	if err := e.Clients.Redirects.Recheck(g.Client.Redirect); err != nil {
+		return invalid.Withf("Its redirect URI is now refused because %v.", err)
+	}
+	res := e.Resources.ByID(g.Resource)
+	if res == nil {
+		return invalid.Withf("Its resource is no longer served.")
+	}
+	named, err := e.Resources.Requested(req.form["resource"], res)
+	if err != nil {
+		return err
+	}
+	if named.ID != res.ID {
+		return catalog.InvalidTarget.Withf("The grant is for %s", res.URL)
+	}
+	req.resource = res
+	return nil
+}
+
+// recheck returns the scopes that a grant may have now. They come with the error if only the
+// entitlement could not be checked.
+func (e *Endpoints) recheck(ctx context.Context, req *request, way admit.Way, g *grant.Grant) ([]string, error) {
+	asked := admit.ForGrant(way, g, req.resource)
+	asked.Client.LookedUp = req.client != nil
+	decision, err := e.Gate.Recheck(ctx, asked)
+	scopes := decision.Principal.Scopes
+	if req.client != nil {
+		scopes = req.resource.Scopes.ForClient(scopes, req.client.Scopes)
+	}
+	return scopes, err
+}
+
+// checkScopesLeft refuses a grant that has lost all of its scopes.
+func (req *request) checkScopesLeft(g *grant.Grant, scopes []string, invalid *catalog.Entry) error {
+	if req.resource.Scopes.LostAll(g.Scope, scopes) {
+		return invalid.Withf("None of its scopes can be granted any more.")
+	}
+	return nil
+}
+
+// keepClient stops the client's registration from expiring, now that it is about to get tokens.
+func (e *Endpoints) keepClient(ctx context.Context, req *request) error {
+	if req.client == nil {
+		return nil
+	}
+	return e.Clients.Keep(ctx, req.client)
+}
+
+// goneAs turns grant.ErrGone, which any step can return, into the refusal that names the kind of
+// credential.
+func goneAs(invalid *catalog.Entry, err error) error {
+	if errors.Is(err, grant.ErrGone) {
+		return invalid
+	}
+	return err
+}

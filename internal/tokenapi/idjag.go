@@ -1,0 +1,121 @@
+package tokenapi
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
+	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
+	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
+	"github.com/gooauthmcp/go-oauthmcp/internal/managed"
+	"github.com/gooauthmcp/go-oauthmcp/internal/once"
+	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+)
+
+// redeemIDJAG is the JWT bearer grant (RFC 7523 §2.1) for an Identity Assertion JWT
+// Authorization Grant, by which a tenant's identity provider vouches for one of its people.
+func (e *Endpoints) redeemIDJAG(ctx context.Context, req *request) (grant.Issued, error) {
+	if err := httpapi.RequirePresent(req.form, "assertion"); err != nil {
+		return grant.Issued{}, err
+	}
+	if err := e.authenticate(ctx, req); err != nil {
+		return grant.Issued{}, err
+	}
+	a, err := e.Tenants.VerifyAssertion(ctx, req.form.Get("assertion"), req.client.ID())
+	if err != nil {
+		return grant.Issued{}, err
+	}
+	req.event.SetPerson(a.Person)
+	if !req.credentials.HasProof() && !a.AllowsPublicClient {
+		return grant.Issued{}, catalog.PublicClientNotAllowed
+	}
+	g, err := e.admitIDJAG(ctx, req, &a)
+	if err != nil {
+		return grant.Issued{}, err
+	}
+	if err := e.keepClient(ctx, req); err != nil {
+		return grant.Issued{}, err
+	}
+	issued, err := e.Grants.Issue(ctx, g)
+	if err != nil || req.credentials.HasProof() {
+		return issued, err
+	}
+
+	// Whoever saw a public client's assertion could present it, so it works once (RFC 7523 §3).
+	// Spending it is the last write, so that an outage before it leaves the assertion usable.
+	err = once.Spend(ctx, e.Marks, e.Clients.Key(a.ReplayKey), a.RememberUntil)
+	if err == nil {
+		return issued, nil
+	}
+	_ = e.Grants.Delete(ctx, g.ID) // only tidying: nobody will ever hold its token
+	if errors.Is(err, once.ErrSpent) {
+		return grant.Issued{}, catalog.AssertionReplayed
+	}
+	return grant.Issued{}, err
+}
+
+func (e *Endpoints) admitIDJAG(ctx context.Context, req *request, a *managed.Assertion) (*grant.Grant, error) {
+	res, err := e.assertedResource(req, a)
+	if err != nil {
+		return nil, err
+	}
+	req.resource = res
+	scopes, err := req.assertedScopes(a)
+	if err != nil {
+		return nil, err
+	}
+	p := a.Person
+	g, err := e.admitNew(ctx, req, admit.Request{Way: admit.IDJAG, Scope: strings.Join(scopes, " ")}, admit.Proof{
+		At: a.IssuedAt, Member: &a.Member,
+		External: &admit.ExternalUser{Identity: admit.Identity{
+			Issuer: p.Issuer, Subject: p.Subject, Organization: p.Organization,
+			Email: p.Email, EmailVerified: a.EmailVerified, Claims: a.Claims,
+		}},
+	})
+	switch {
+	case errors.Is(err, admit.ErrStaleProof):
+		return nil, catalog.AssertionRevoked
+	case errors.Is(err, admit.ErrNoScope):
+		return nil, catalog.InvalidScope
+	}
+	return g, err
+}
+
+// assertedResource returns the resource that the request names, which the assertion must allow;
+// or else the only one that it does allow.
+func (e *Endpoints) assertedResource(req *request, a *managed.Assertion) (*resource.Resource, error) {
+	if a.Resources == nil {
+		return e.Resources.Requested(req.form["resource"], e.Resources.Only())
+	}
+	allowed := map[string]bool{}
+	var only *resource.Resource
+	for _, address := range a.Resources {
+		if res := e.Resources.ByURL(address); res != nil {
+			allowed[res.ID], only = true, res
+		}
+	}
+	if len(allowed) > 1 {
+		only = nil
+	}
+	res, err := e.Resources.Requested(req.form["resource"], only)
+	if len(allowed) == 0 || (err == nil && !allowed[res.ID]) {
+		return nil, catalog.InvalidTarget.Withf("The assertion is for another resource.")
+	}
+	return res, err
+}
+
+// assertedScopes returns all that the client, the assertion and the request leave. The tenant's
+// rules narrow that further.
+func (req *request) assertedScopes(a *managed.Assertion) ([]string, error) {
+	set := &req.resource.Scopes
+	scopes := set.ForClient(set.Names, req.client.Scopes)
+	if a.Scope != nil {
+		scopes = resource.Intersection(scopes, set.Parse(*a.Scope))
+	}
+	if requested := req.form.Get("scope"); requested != "" {
+		scopes = resource.Intersection(scopes, set.Parse(requested))
+	}
+	return set.NonEmpty(scopes)
+}

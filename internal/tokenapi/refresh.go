@@ -1,0 +1,57 @@
+package tokenapi
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
+	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
+	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/token"
+)
+
+// refresh is the refresh token grant (RFC 6749 §6). Rotation and the detection of reuse are in
+// package grant.
+func (e *Endpoints) refresh(ctx context.Context, req *request) (issued grant.Issued, err error) {
+	defer func() { err = goneAs(catalog.InvalidRefreshToken, err) }()
+
+	if err := e.checkParameters(ctx, req, "refresh_token"); err != nil {
+		return grant.Issued{}, err
+	}
+	presented, err := e.Grants.Open(ctx, token.Refresh, req.form.Get("refresh_token"))
+	if err != nil {
+		return grant.Issued{}, err
+	}
+	g := presented.Grant
+	// These come before the check for reuse, so that another client cannot end the grant.
+	if err := e.checkClient(ctx, req, g); err != nil {
+		return grant.Issued{}, err
+	}
+	if err := e.checkTarget(req, g, catalog.InvalidRefreshToken); err != nil {
+		return grant.Issued{}, err
+	}
+	if err := e.Grants.CheckReuse(ctx, presented); err != nil {
+		return grant.Issued{}, err
+	}
+
+	scopes, err := e.recheck(ctx, req, admit.Refresh, g)
+	if e.RefreshDuringEntitlementOutage && errors.Is(err, catalog.EntitlementUnavailable) {
+		e.Audit.Failure(ctx, *req.event, err) // the guard still asks, and fails closed
+	} else if err != nil {
+		return grant.Issued{}, err
+	}
+	// The scope parameter can only narrow. One that would leave nothing is ignored, because a
+	// refused refresh signs the person out.
+	if narrowed := resource.Intersection(scopes, req.resource.Scopes.Parse(req.form.Get("scope"))); len(narrowed) > 0 {
+		scopes = narrowed
+	}
+	if err := req.checkScopesLeft(g, scopes, catalog.InvalidRefreshToken); err != nil {
+		return grant.Issued{}, err
+	}
+	if err := e.keepClient(ctx, req); err != nil {
+		return grant.Issued{}, err
+	}
+	return e.Grants.Rotate(ctx, presented, strings.Join(scopes, " "))
+}

@@ -1,0 +1,156 @@
+// Package tokenapi serves the endpoints that clients call directly: token, revocation and
+// registration.
+//
+// Each grant type is one file, and one row of the table in granttypes.go. All go the same way:
+// authenticate the client, check what it presents, ask package admit, and let package grant
+// commit. Nothing is consumed before that last step, so after an outage the same request works.
+package tokenapi
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
+	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
+	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
+	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
+	"github.com/gooauthmcp/go-oauthmcp/internal/managed"
+	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/revocation"
+	"github.com/gooauthmcp/go-oauthmcp/storage"
+)
+
+// Endpoints are one issuer's.
+type Endpoints struct {
+	GrantTypes GrantTypes
+	Clients    *clients.Registry
+	Resources  *resource.Finder
+	Gate       *admit.Gate
+	Grants     *grant.Manager
+	Revoker    *revocation.Revoker
+	// Tenants verifies ID-JAGs, and Marks remembers those that may be used only once.
+	Tenants *managed.Authority
+	Marks   storage.MarkStore
+	Audit   *audit.Log
+	Respond *httpapi.Responder
+
+	TakesRegistrations bool
+	// RefreshDuringEntitlementOutage is the setting of that name.
+	RefreshDuringEntitlementOutage bool
+}
+
+// A request is one call to the token or the revocation endpoint.
+type request struct {
+	form        url.Values
+	credentials clients.Credentials
+	// grantType is empty at the revocation endpoint.
+	grantType string
+	event     *audit.Event
+
+	// client is nil until it has been looked up, and resource until it is known.
+	client   *clients.Client
+	resource *resource.Resource
+}
+
+// A tokenResponse is a successful response (RFC 6749 §5.1).
+type tokenResponse struct {
+	AccessToken  string `json:"access_token"`
+	TokenType    string `json:"token_type"`
+	ExpiresIn    int64  `json:"expires_in"`
+	RefreshToken string `json:"refresh_token,omitempty"`
+	Scope        string `json:"scope,omitempty"`
+	// Resource says which resource was chosen, for a request that named none.
+	Resource string `json:"resource"`
+}
+
+// TokenHandler serves the token endpoint (RFC 6749 §3.2).
+func (e *Endpoints) TokenHandler() http.Handler { return e.tokenHandler(e.GrantTypes) }
+
+// RefreshOnlyHandler serves a token endpoint that takes nothing but refresh tokens.
+func (e *Endpoints) RefreshOnlyHandler() http.Handler {
+	return e.tokenHandler(e.GrantTypes.where(func(t GrantType) bool { return t.Name == clients.RefreshToken }))
+}
+
+func (e *Endpoints) tokenHandler(offered GrantTypes) http.Handler {
+	return e.clientAPI(func(w http.ResponseWriter, r *http.Request, event *audit.Event) error {
+		form, err := readForm(r)
+		if err != nil {
+			return err
+		}
+		// An unsupported grant type is reported first, and with the client that asked for it.
+		credentials, credentialsErr := e.readCredentials(r, form)
+		event.SetClaimedClient(credentials.ID)
+		grantType, err := offered.requested(form)
+		if err != nil {
+			return err
+		}
+		event.GrantType = grantType.Name
+		if credentialsErr != nil {
+			return credentialsErr
+		}
+
+		req := &request{form: form, credentials: credentials, grantType: grantType.Name, event: event}
+		issued, err := grantType.issue(e, r.Context(), req)
+		if theft, ok := errors.AsType[*grant.TheftError](err); ok {
+			e.Audit.Record(r.Context(), *event, audit.Revoked, theft.Refusal.ID)
+		}
+		if err != nil {
+			return err
+		}
+		e.recordIssue(r.Context(), event, grantType.event, issued)
+		httpapi.WriteJSON(w, http.StatusOK, tokenResponse{
+			AccessToken: issued.AccessToken, TokenType: "Bearer", ExpiresIn: int64(issued.ExpiresIn / time.Second),
+			RefreshToken: issued.RefreshToken, Scope: issued.Scope, Resource: req.resource.URL,
+		})
+		return nil
+	})
+}
+
+// requested returns the grant type that a form asks for.
+func (ts GrantTypes) requested(form url.Values) (*GrantType, error) {
+	if err := httpapi.RequirePresent(form, "grant_type"); err != nil {
+		return nil, err
+	}
+	name := form.Get("grant_type")
+	i := slices.IndexFunc(ts, func(t GrantType) bool { return t.Name == name })
+	if i < 0 {
+		return nil, catalog.UnsupportedGrantType.Withf("Sent: %.100s", name)
+	}
+	return &ts[i], nil
+}
+
+func (e *Endpoints) recordIssue(ctx context.Context, event *audit.Event, as audit.Type, issued grant.Issued) {
+	event.SetGrant(issued.Grant)
+	event.Scopes = strings.Fields(issued.Scope)
+	if issued.Superseded {
+		as = audit.RefreshedInGrace
+	}
+	e.Audit.Record(ctx, *event, as, "")
+}
+
+// clientAPI makes an endpoint at which clients authenticate, and which words its refusals as
+// RFC 6749 §5.2 demands.
+func (e *Endpoints) clientAPI(do httpapi.Action) http.Handler {
+	return e.Respond.CrossOriginAPI(http.MethodPost, func(w http.ResponseWriter, r *http.Request, event *audit.Event) error {
+		err := do(w, r, event)
+		if err == nil {
+			return nil
+		}
+		failure := *catalog.From(err)
+		entry := *failure.Entry
+		entry.Code, entry.Status = entry.AtTokenEndpoint()
+		if entry.Code == "invalid_client" && usesBasic(r) {
+			entry.Status = http.StatusUnauthorized
+			w.Header().Set("WWW-Authenticate", `Basic realm="`+e.Respond.URLs.Issuer+`"`)
+		}
+		failure.Entry = &entry
+		return &failure
+	})
+}

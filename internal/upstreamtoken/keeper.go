@@ -1,0 +1,202 @@
+// Package upstreamtoken keeps people's tokens at other services, sealed in their grants, and
+// refreshes them.
+//
+// Providers rotate refresh tokens, and some revoke everything if one is used twice. So a token
+// is refreshed by one replica at a time, under a lease in the grant, and the new one is saved
+// even if the caller has given up or the store is down for a while.
+package upstreamtoken
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/oauth2"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
+	"github.com/gooauthmcp/go-oauthmcp/internal/revocation"
+)
+
+var (
+	// ErrNoToken means that the grant never had an upstream token.
+	ErrNoToken = errors.New("no upstream token")
+	// ErrEnded means that the provider has withdrawn the token, or that the grant is gone.
+	ErrEnded = errors.New("the upstream sign-in has ended")
+)
+
+const (
+	// leasePoll is how often a replica looks whether another has finished a refresh.
+	leasePoll = 50 * time.Millisecond
+	// A refreshed token that the store would not take is offered again every savePoll, until
+	// saveTimeout.
+	savePoll    = 250 * time.Millisecond
+	saveTimeout = 15 * time.Minute
+)
+
+// A Refresher renews a token at one provider, within the keeper's Timeout. [ErrEnded] means that
+// the provider has refused for good. Any other error is an outage.
+type Refresher func(context.Context, *oauth2.Token) (*oauth2.Token, error)
+
+// A Keeper serves one issuer's grants.
+type Keeper struct {
+	Grants  *grant.Manager
+	Revoker *revocation.Revoker
+	Audit   *audit.Log
+	// Refreshers are by provider ID.
+	Refreshers map[string]Refresher
+	// Timeout bounds each call to a provider or the store. Leases are multiples of it.
+	Timeout time.Duration
+
+	flights singleflight.Group
+}
+
+// Token returns a grant's unexpired token. The refresh token is left out: a tool that used it
+// would break the rotation.
+func (k *Keeper) Token(ctx context.Context, grantID string) (*oauth2.Token, error) {
+	// A refresh that has begun must be saved, so it goes on if the caller gives up.
+	flight := k.flights.DoChan(grantID, func() (any, error) { return k.live(context.WithoutCancel(ctx), grantID) })
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case result := <-flight:
+		if errors.Is(result.Err, grant.ErrGone) {
+			return nil, ErrEnded
+		} else if result.Err != nil {
+			return nil, result.Err
+		}
+		u := result.Val.(grant.Upstream)
+		t := &oauth2.Token{AccessToken: u.AccessToken, TokenType: u.TokenType}
+		if u.ExpiresAt != 0 {
+			t.Expiry = time.UnixMilli(u.ExpiresAt)
+		}
+		return t, nil
+	}
+}
+
+// FromOAuth2 returns what a grant keeps of a token. It counts as expired a little early,
+// so that it outlasts the call that it is fetched for.
+func FromOAuth2(provider string, t *oauth2.Token, issuedAt time.Time) grant.Upstream {
+	u := grant.Upstream{Provider: provider, AccessToken: t.AccessToken, TokenType: t.TokenType, RefreshToken: t.RefreshToken}
+	if !t.Expiry.IsZero() {
+		margin := min(30*time.Second, max(0, t.Expiry.Sub(issuedAt)/4))
+		u.ExpiresAt = t.Expiry.Add(-margin).UnixMilli()
+	}
+	return u
+}
+
+// live returns a live token. Providers rotate refresh tokens, so only the holder
+// of a lease in the grant may refresh, and the others wait for its result.
+func (k *Keeper) live(ctx context.Context, id string) (grant.Upstream, error) {
+	lease, giveUp := rand.Text(), time.Now().Add(2*k.Timeout)
+	var leaseErr error
+	for {
+		g, err := k.Grants.Load(ctx, id)
+		if err != nil {
+			return grant.Upstream{}, err
+		}
+		now := time.Now()
+		switch u := g.Upstream; {
+		case u.AccessToken == "":
+			return u, ErrNoToken
+		case u.ExpiresAt == 0 || now.UnixMilli() < u.ExpiresAt:
+			return u, nil
+		case u.RefreshToken == "":
+			return u, k.end(ctx, g)
+		case u.Lease == lease: // even if the write reported an error
+			return k.refresh(ctx, g)
+		case leaseErr != nil:
+			return u, leaseErr
+		case now.After(giveUp):
+			return u, errors.New("oauthmcp: another replica is still refreshing the upstream token")
+		case now.UnixMilli() < u.LeaseEnds:
+			time.Sleep(leasePoll)
+		default:
+			_, leaseErr = k.Grants.Update(ctx, g, func(next *grant.Grant) bool {
+				unchanged := next.Upstream == u
+				next.Upstream.Lease, next.Upstream.LeaseEnds = lease, now.Add(4*k.Timeout).UnixMilli()
+				return unchanged
+			})
+			if u.Lease != "" {
+				// The last holder may be alive, with a token that it could not save until now.
+				time.Sleep(4 * savePoll)
+			}
+		}
+	}
+}
+
+// refresh renews the token of a grant whose lease this call holds.
+func (k *Keeper) refresh(ctx context.Context, g *grant.Grant) (grant.Upstream, error) {
+	old := g.Upstream
+	refresh, ok := k.Refreshers[old.Provider]
+	if !ok {
+		return old, k.end(ctx, g)
+	}
+	t, err := refresh(ctx, &oauth2.Token{
+		AccessToken: old.AccessToken, TokenType: old.TokenType, RefreshToken: old.RefreshToken, Expiry: time.UnixMilli(old.ExpiresAt),
+	})
+	if errors.Is(err, ErrEnded) {
+		return old, k.end(ctx, g)
+	}
+	if err == nil && (t == nil || t.AccessToken == "") {
+		err = errors.New("the provider returned no token")
+	}
+	if err != nil {
+		// If this fails too, the lease runs out by itself.
+		_, _ = k.Grants.Update(ctx, g, func(next *grant.Grant) bool {
+			held := next.Upstream.Lease == old.Lease
+			next.Upstream.Lease, next.Upstream.LeaseEnds = "", 0
+			return held
+		})
+		return old, fmt.Errorf("oauthmcp: refreshing the upstream token: %w", err)
+	}
+	renewed := FromOAuth2(old.Provider, t, time.Now())
+	renewed.RefreshToken = cmp.Or(renewed.RefreshToken, old.RefreshToken)
+	if err := k.save(ctx, g, renewed); errors.Is(err, grant.ErrGone) {
+		return old, err
+	} else if err != nil {
+		go k.keepSaving(ctx, g, renewed)
+	}
+	return renewed, nil
+}
+
+// save replaces g's token, whoever has the lease by now, unless that has been done.
+func (k *Keeper) save(ctx context.Context, g *grant.Grant, renewed grant.Upstream) error {
+	old := g.Upstream
+	_, err := k.Grants.Update(ctx, g, func(next *grant.Grant) bool {
+		unchanged := next.Upstream.AccessToken == old.AccessToken && next.Upstream.ExpiresAt == old.ExpiresAt
+		next.Upstream = renewed
+		return unchanged
+	})
+	return err
+}
+
+// keepSaving outlasts an outage of the store: renewed is the only copy of a refresh
+// token that may have replaced the stored one, and losing it would sign the person out.
+func (k *Keeper) keepSaving(ctx context.Context, g *grant.Grant, renewed grant.Upstream) {
+	var err error
+	for giveUp := time.Now().Add(saveTimeout); time.Now().Before(giveUp); {
+		time.Sleep(savePoll)
+		err = k.save(ctx, g, renewed)
+		if err == nil || errors.Is(err, grant.ErrGone) {
+			return
+		}
+	}
+	k.Audit.Error(ctx, audit.ForGrant(g), "a refreshed upstream token could not be saved", err)
+}
+
+// end ends a grant whose upstream token is dead, unless it has got a new one meanwhile.
+func (k *Keeper) end(ctx context.Context, g *grant.Grant) error {
+	current, err := k.Grants.Load(ctx, g.ID)
+	if err != nil {
+		return err
+	}
+	if current.Upstream != g.Upstream {
+		return errors.New("oauthmcp: another replica has taken over the upstream refresh")
+	}
+	return cmp.Or(k.Revoker.Grant(ctx, g, "upstream"), ErrEnded)
+}

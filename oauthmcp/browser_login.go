@@ -1,0 +1,77 @@
+package oauthmcp
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/call"
+	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
+)
+
+// withLogin asks the host's login who is signed in, and calls signedIn with them. If they have to
+// sign in at a provider, it calls atProvider with those that they may choose from.
+//
+// If signedIn finds that their session is older than a revocation, the login is asked once more,
+// for a fresh sign-in.
+func (b *browser) withLogin(in SignIn, signedIn func(User) error, atProvider func(providerList) error) error {
+	user, providers, err := b.authenticate(in)
+	if err != nil {
+		return err
+	}
+	if providers != nil {
+		return atProvider(providers)
+	}
+	err = signedIn(user)
+	switch {
+	case !errors.Is(err, admit.ErrStaleProof):
+		return err
+	case in.Fresh:
+		return catalog.SignInTooOld
+	}
+	in.Fresh = true
+	return b.withLogin(in, signedIn, atProvider)
+}
+
+// authenticate returns the host's user, or else the providers to sign in with.
+func (b *browser) authenticate(in SignIn) (User, providerList, error) {
+	if b.authenticator == nil {
+		return User{}, b.providers, nil
+	}
+	user, err := call.Recovered(func() (User, error) {
+		// It has the ResponseWriter, so it cannot be abandoned like other callbacks.
+		ctx, cancel := context.WithTimeout(b.r.Context(), b.timeout)
+		defer cancel()
+		return b.authenticator.Authenticate(b.w, b.r.WithContext(ctx), in)
+	})
+	if id, ok := errors.AsType[handOverError](err); ok {
+		providers, err := b.providers.offeredFor(string(id))
+		return User{}, providers, err
+	}
+	switch {
+	case errors.Is(err, ErrSignInStarted):
+		return User{}, nil, ErrSignInStarted
+	case err != nil:
+		return User{}, nil, classify(err, catalog.SignInRefused, catalog.Unavailable)
+	case user.Subject == "":
+		return User{}, nil, catalog.HostMistake.Because(errors.New("Config.Authenticator returned no Subject and no error"))
+	}
+	return user, nil, checkUser(user)
+}
+
+// admit asks for admission: to the client and the resource of the authorization request, if
+// there is one.
+func (b *browser) admit(ctx context.Context, asked admit.Request, proof admit.Proof) (admit.Decision, error) {
+	if req := b.request; req != nil {
+		asked.Client, asked.Resource, asked.Scope = admit.LookedUp(req.client), req.resource, strings.Join(req.scopes, " ")
+	}
+	decision, err := b.gate.Admit(ctx, asked, proof)
+	decision.Describe(&b.event)
+	return decision, err
+}
+
+// admitUser is admit for one of the host's own users.
+func (b *browser) admitUser(ctx context.Context, way admit.Way, user User) (admit.Decision, error) {
+	return b.admit(ctx, admit.Request{Way: way, Subject: user.Subject, Data: user.Data}, admit.Proof{At: user.SignedInAt})
+}

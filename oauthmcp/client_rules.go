@@ -1,0 +1,84 @@
+package oauthmcp
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
+	"github.com/gooauthmcp/go-oauthmcp/internal/display"
+	"github.com/gooauthmcp/go-oauthmcp/internal/mistakes"
+	"github.com/gooauthmcp/go-oauthmcp/storage"
+)
+
+// clientRules are what a client that the host registers is checked against, in [Config] and at
+// run time alike.
+type clientRules struct {
+	registry *clients.Registry
+	// scopes and grantTypes are all that this server has.
+	scopes, grantTypes []string
+}
+
+// configure checks Config.Clients, and returns them by ID.
+func (rules clientRules) configure(m *mistakes.List, list []Client) map[string]*clients.Client {
+	byID := map[string]*clients.Client{}
+	for i, c := range list {
+		field := fmt.Sprintf("Clients[%d]", i)
+		if c.ID == "" || byID[c.ID] != nil {
+			m.Add(field+".ID", "%q is empty or a repeat; give each client its own", c.ID)
+		}
+		byID[c.ID] = clients.FromRecord(rules.record(m, field, c))
+		if slices.ContainsFunc(c.Secrets, isShortSecret) {
+			byID[c.ID].LimitGuesses()
+		}
+	}
+	return byID
+}
+
+func isShortSecret(secret string) bool { return len(secret) < clients.MinSecretSize }
+
+// record checks a client, and returns what is kept of it.
+func (rules clientRules) record(m *mistakes.List, field string, c Client) storage.Client {
+	record := storage.Client{
+		Key: rules.registry.Key(c.ID), Name: display.Name(c.Name), JWKS: c.JWKS, JWKSURI: c.JWKSURI,
+		RedirectURIs: slices.Clone(c.RedirectURIs), GrantTypes: slices.Clone(c.GrantTypes), Scopes: slices.Clone(c.Scopes),
+	}
+	for _, secret := range c.Secrets {
+		if secret == "" {
+			m.Add(field+".Secrets", "has an empty secret; is its environment variable set?")
+		}
+		record.SecretHashes = append(record.SecretHashes, clients.HashSecret(secret))
+	}
+	if c.JWKS != "" || c.JWKSURI != "" {
+		m.Check(field+".JWKS", rules.registry.CheckKeys(c.JWKS, c.JWKSURI))
+	}
+	if !utf8.ValidString(c.JWKS) || strings.Contains(c.JWKS, "\x00") {
+		m.Add(field+".JWKS", "must be UTF-8 text")
+	}
+	for _, uri := range c.RedirectURIs {
+		if _, err := rules.registry.Redirects.Check(uri); err != nil {
+			m.Add(field+".RedirectURIs", "%q is refused because %v; see RedirectSchemes and RedirectAllowlist", uri, err)
+		}
+	}
+	for _, scope := range c.Scopes {
+		if !slices.Contains(rules.scopes, scope) {
+			m.Add(field+".Scopes", "%q is not a scope of any resource", scope)
+		}
+	}
+
+	client := clients.FromRecord(record)
+	for _, grantType := range client.GrantTypes {
+		if !slices.Contains(rules.grantTypes, grantType) {
+			m.Add(field+".GrantTypes", "%q is not one of %v; Authenticator, Providers, ClientCredentials and Enterprise switch them on",
+				grantType, rules.grantTypes)
+		}
+	}
+	if client.May(clients.AuthorizationCode) && len(c.RedirectURIs) == 0 {
+		m.Add(field+".RedirectURIs", "is required for authorization_code")
+	}
+	if client.May(clients.ClientCredentials) && client.Public {
+		m.Add(field+".Secrets", "client_credentials needs a secret or a key set")
+	}
+	return record
+}

@@ -1,0 +1,95 @@
+package oauthmcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	"golang.org/x/oauth2"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/call"
+	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
+	"github.com/gooauthmcp/go-oauthmcp/internal/mistakes"
+	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/upstreamtoken"
+)
+
+// A provider is a [Provider] with its description.
+type provider struct {
+	Provider
+	ProviderInfo
+}
+
+// scopesFor returns the provider's scopes that go with these of ours.
+func (p provider) scopesFor(scopes []string) []string {
+	upstream := slices.Clone(p.Scopes)
+	for _, scope := range scopes {
+		upstream = resource.Union(upstream, p.ScopesFor[scope])
+	}
+	return upstream
+}
+
+// A providerList is Config.Providers, checked.
+type providerList []provider
+
+var providerID = regexp.MustCompile(`^[a-z0-9-]{1,64}$`)
+
+func newProviderList(m *mistakes.List, providers []Provider, resources *resource.Finder) providerList {
+	var list providerList
+	scopes := resources.ScopeNames()
+	for i, p := range providers {
+		field := fmt.Sprintf("Providers[%d]", i)
+		if p == nil {
+			m.Add(field, "is nil")
+			continue
+		}
+		info := p.Info()
+		if _, taken := list.byID(info.ID); taken || !providerID.MatchString(info.ID) || info.Name == "" {
+			m.Add(field, "needs a Name, and an ID of its own made of lowercase letters, digits and hyphens; it has %q", info.ID)
+		}
+		for scope := range info.ScopesFor {
+			if !slices.Contains(scopes, scope) {
+				m.Add(field, "ScopesFor names %q, which is not a scope of any resource", scope)
+			}
+		}
+		list = append(list, provider{p, info})
+	}
+	return list
+}
+
+func (list providerList) byID(id string) (provider, bool) {
+	i := slices.IndexFunc(list, func(p provider) bool { return p.ID == id })
+	if i < 0 {
+		return provider{}, false
+	}
+	return list[i], true
+}
+
+// offeredFor returns the providers that [UseProvider] leaves the person to choose from.
+func (list providerList) offeredFor(id string) (providerList, error) {
+	if p, ok := list.byID(id); ok {
+		return providerList{p}, nil
+	}
+	if id != "" || len(list) == 0 {
+		return nil, catalog.HostMistake.Because(fmt.Errorf("UseProvider(%q) matches nothing in Config.Providers", id))
+	}
+	return list, nil
+}
+
+// refreshers adapts each provider to the keeper of upstream tokens.
+func (list providerList) refreshers(timeout time.Duration) map[string]upstreamtoken.Refresher {
+	byID := map[string]upstreamtoken.Refresher{}
+	for _, p := range list {
+		byID[p.ID] = func(ctx context.Context, old *oauth2.Token) (*oauth2.Token, error) {
+			t, err := call.Get(ctx, timeout, func(ctx context.Context) (*oauth2.Token, error) { return p.Refresh(ctx, old) })
+			if errors.Is(err, ErrDenied) {
+				return nil, upstreamtoken.ErrEnded
+			}
+			return t, err
+		}
+	}
+	return byID
+}

@@ -1,0 +1,127 @@
+package oauthmcp
+
+import (
+	"encoding/hex"
+	"net/http"
+
+	"golang.org/x/time/rate"
+
+	"github.com/gooauthmcp/go-oauthmcp/cimd"
+	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
+	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
+	"github.com/gooauthmcp/go-oauthmcp/internal/guard"
+	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
+	"github.com/gooauthmcp/go-oauthmcp/internal/jwks"
+	"github.com/gooauthmcp/go-oauthmcp/internal/managed"
+	"github.com/gooauthmcp/go-oauthmcp/internal/mistakes"
+	"github.com/gooauthmcp/go-oauthmcp/internal/redirect"
+	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/safehttp"
+	"github.com/gooauthmcp/go-oauthmcp/internal/seal"
+	"github.com/gooauthmcp/go-oauthmcp/internal/token"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tokenapi"
+	"github.com/gooauthmcp/go-oauthmcp/storage"
+	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
+)
+
+// newVerifiers returns the guard's list: one entry for each kind of credential that is switched on.
+func newVerifiers(c *Config, grants *grant.Manager, gate *admit.Gate, log *audit.Log) []guard.Verifier {
+	decisions := guard.NewDecisions(c.EntitlementTTL)
+	verifiers := []guard.Verifier{&guard.AccessTokens{
+		Grants: grants, Gate: gate, Decisions: decisions, Audit: log,
+		GrantCacheTTL: c.GrantCacheTTL, PeekVersion: memoryShortcut(c.Store, c.Issuer),
+	}}
+	if c.APIKeys != nil {
+		verifiers = append(verifiers, &guard.APIKeys{
+			Owner: apiKeysHook(c.APIKeys, c.CallTimeout), Header: c.APIKeyHeader, Gate: gate, Decisions: decisions,
+		})
+	}
+	return verifiers
+}
+
+// memoryShortcut returns the guard's way around the time limit on store calls, or nil. Only the
+// memory store has one, since only it can neither block nor fail. A store that wraps or embeds
+// it has none, so its own GetGrant is never bypassed.
+func memoryShortcut(store storage.Store, issuer string) func(token.GrantID) int64 {
+	inMemory, ok := store.(*memory.Store)
+	if !ok {
+		return nil
+	}
+	return func(id token.GrantID) int64 {
+		var text [2 * len(id)]byte // id.String() would allocate
+		hex.Encode(text[:], id[:])
+		return inMemory.GrantVersion(storage.Key{Issuer: issuer, ID: string(text[:])})
+	}
+}
+
+// newKeyRing makes up a key if there is none, which only the memory store allows.
+func newKeyRing(c *Config) (*seal.Ring, error) {
+	keys := c.Keys
+	if len(keys) == 0 {
+		keys = []Key{newKey()}
+	}
+	var secrets [][]byte
+	for _, key := range keys {
+		secrets = append(secrets, key[:])
+	}
+	return seal.NewRing(c.Issuer, secrets)
+}
+
+// newRegistry returns a registry that has no configured clients yet.
+func newRegistry(m *mistakes.List, c *Config, store storage.Store, urls httpapi.URLs, grantTypes tokenapi.GrantTypes) *clients.Registry {
+	registry := &clients.Registry{
+		Issuer: c.Issuer, Store: store, Keys: newKeySetCache(c, false),
+		KeepsRegistered: c.Registration != RegistrationOff,
+		Registrations:   rate.NewLimiter(rate.Limit(c.RegistrationRate), c.RegistrationBurst),
+		GrantTypes:      grantTypes.ForSelfRegistration().Names(),
+		Redirects:       &redirect.Policy{},
+		Policy:          clientPolicyHook(c.ClientPolicy, c.CallTimeout),
+		LoopbackKeys:    c.Network.AllowLoopback,
+		TokenEndpoint:   urls.URL(httpapi.Token),
+		StrictAudience:  c.StrictAudience,
+	}
+	for _, scheme := range c.RedirectSchemes {
+		m.Check("RedirectSchemes", registry.Redirects.AllowScheme(scheme))
+	}
+	for _, entry := range c.RedirectAllowlist {
+		m.Check("RedirectAllowlist", registry.Redirects.Restrict(entry))
+	}
+	documents, err := cimd.NewResolver(cimd.Options{
+		Pinned: c.PinnedDocuments, StaleOnError: c.StaleOnError, Timeout: max(c.CallTimeout, 0), Network: c.Network,
+	})
+	m.Check("PinnedDocuments, StaleOnError, Network", err)
+	if !c.DisableCIMD {
+		registry.Documents = documents
+	}
+	return registry
+}
+
+// newAuthority returns nil unless managed authorization is on.
+func newAuthority(c *Config) *managed.Authority {
+	if c.Enterprise == nil {
+		return nil
+	}
+	return &managed.Authority{
+		Config: *c.Enterprise, Issuer: c.Issuer, Timeout: c.CallTimeout,
+		Keys: newKeySetCache(c, false), PrivateKeys: newKeySetCache(c, true),
+	}
+}
+
+// newKeySetCache returns a new cache each time, so that strangers' key sets cannot crowd out tenants'.
+func newKeySetCache(c *Config, allowPrivate bool) *jwks.Cache {
+	n := c.Network
+	return jwks.NewCache(safehttp.New(safehttp.Options{
+		AllowLoopback: n.AllowLoopback, AllowPrivate: allowPrivate,
+		Proxy: n.Proxy, RootCAs: n.RootCAs, Transport: n.Transport, Timeout: c.CallTimeout,
+	}))
+}
+
+// newCrossOriginProtection trusts the issuer's origin by name: a browser that sends no
+// Sec-Fetch-Site is judged by comparing Origin with Host, which a proxy may have changed.
+func newCrossOriginProtection(urls httpapi.URLs) (*http.CrossOriginProtection, error) {
+	protection := http.NewCrossOriginProtection()
+	origin, _, _ := resource.Canonical(urls.Origin)
+	return protection, protection.AddTrustedOrigin(origin)
+}
