@@ -64,4 +64,11 @@ var Skipped = map[Way]map[Step]string{
 	},
 }
 
-func (w Way) skips(s Step) bool { return Skipped[w][s] != "" }
+// skips panics for a way that the table lacks, so that no new way can go untested.
+func (w Way) skips(s Step) bool {
+	skipped, ok := Skipped[w]
+	if !ok {
+		panic("admit: the way in " + string(w) + " is not in the table")
+	}
+	return skipped[s] != ""
+}

@@ -11,7 +11,7 @@
 //
 // Beside the peers, the library appears twice. "oauthmcp-wrapped" has the memory store behind a
 // plain wrapper, which is the path that every other store takes. "oauthmcp-shortcut" has the
-// *memory.Store itself, for which the server skips timeouts and the guard reads only a version.
+// *memory.Store itself, where the guard reads only a version, without a timeout.
 //
 // The cases for PostgreSQL and Redis need a URL in OAUTHMCP_TEST_POSTGRES and
 // OAUTHMCP_TEST_REDIS. With -short all data is small, which only shows that the benchmarks

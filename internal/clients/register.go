@@ -144,7 +144,8 @@ func (r *Registry) ParseRegistration(body []byte) (Metadata, error) {
 	switch m.AuthMethod {
 	case None, SecretBasic, SecretPost:
 	case PrivateKeyJWT:
-		if m.JWKSURI = sent.JWKSURI; string(sent.JWKS) != "null" {
+		m.JWKSURI = sent.JWKSURI
+		if string(sent.JWKS) != "null" {
 			m.JWKS = sent.JWKS
 		}
 		if err := r.CheckKeys(string(m.JWKS), m.JWKSURI); err != nil {

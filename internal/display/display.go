@@ -34,7 +34,8 @@ func Text(s string, limit int) string {
 		if space {
 			out, space = append(out, ' '), false
 		}
-		if out = append(out, r); len(out) > limit {
+		out = append(out, r)
+		if len(out) > limit {
 			return string(out[:limit-1]) + "…"
 		}
 	}

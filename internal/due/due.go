@@ -94,7 +94,8 @@ func (sh *shard) unlink(e *Entry) {
 
 // wakeBy leaves any later timer running: it will find that it has been replaced.
 func (sh *shard) wakeBy(at time.Duration) {
-	if at = max(at, sh.notBefore); !sh.armed || at < sh.wakeAt {
+	at = max(at, sh.notBefore)
+	if !sh.armed || at < sh.wakeAt {
 		sh.armed, sh.wakeAt = true, at
 		time.AfterFunc(at-time.Since(sh.epoch), func() { sh.wake(at) })
 	}
@@ -111,7 +112,8 @@ func (sh *shard) wake(setFor time.Duration) {
 	var earliest *Entry
 	for next := sh.first; next != nil; {
 		e := next
-		if next = e.next; e.at <= now {
+		next = e.next
+		if e.at <= now {
 			go e.task.Due()
 			sh.unlink(e)
 		} else if earliest == nil || e.at < earliest.at {

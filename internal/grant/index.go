@@ -114,7 +114,8 @@ func (m *Manager) All(ctx context.Context, index Index) iter.Seq2[*Grant, error]
 					return
 				}
 			}
-			if cursor = page.Next; cursor == "" {
+			cursor = page.Next
+			if cursor == "" {
 				return
 			}
 		}

@@ -37,7 +37,8 @@ func (m *Manager) DeleteAll(ctx context.Context, index Index, ended func(*Grant)
 				return err
 			}
 		}
-		if cursor = page.Next; cursor == "" {
+		cursor = page.Next
+		if cursor == "" {
 			return nil
 		}
 	}

@@ -53,7 +53,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		"oauthmcp/upstream":         core,
 		"oauthmcp/oauthmcptest":     core,
 		"internal/oauthclient":      nil,
-		"internal/oauthclient/oidc": {"storage"},
+		"internal/oauthclient/oidc": nil,
 		"internal/strictjson":       nil,
 		"internal/tenantid":         nil,
 		"internal/tenantfile":       nil,
@@ -77,6 +77,34 @@ func TestImportsPointOneWay(t *testing.T) {
 		for _, dep := range deps {
 			if dep, ours := strings.CutPrefix(dep, module); known && ours && isPublic(dep) && !slices.Contains(may, dep) {
 				t.Errorf("%s depends on %s", name, dep)
+			}
+		}
+	}
+}
+
+// A request moves down through the parts, and never back up.
+func TestPartsImportOnlyDownwards(t *testing.T) {
+	layers := [][]string{
+		{"oauthmcp"},
+		{"internal/discovery"},
+		{"internal/tokenapi", "internal/guard", "internal/upstreamtoken"},
+		{"internal/admit", "internal/revocation"},
+		{"internal/resource", "internal/clients", "internal/managed", "internal/httpapi"},
+		{"internal/audit"},
+		{"internal/grant"},
+	}
+	packages := list(t, "Deps")
+	var notBelow []string
+	for _, layer := range layers {
+		notBelow = append(notBelow, layer...)
+		for _, name := range layer {
+			if len(packages[name]) == 0 {
+				t.Errorf("there is no package %s", name)
+			}
+			for _, other := range notBelow {
+				if slices.Contains(packages[name], module+other) {
+					t.Errorf("%s depends on %s", name, other)
+				}
 			}
 		}
 	}

@@ -77,7 +77,8 @@ func (c *Client) At(s *Server) *Client {
 func Params(pairs ...string) url.Values {
 	values := url.Values{}
 	for pair := range slices.Chunk(pairs, 2) {
-		if values.Set(pair[0], pair[1]); pair[1] == "" {
+		values.Set(pair[0], pair[1])
+		if pair[1] == "" {
 			values.Del(pair[0])
 		}
 	}

@@ -41,7 +41,8 @@ func (s *Server) Do(method, address, body string, headers ...string) *Response {
 		panic(err)
 	}
 	for pair := range slices.Chunk(headers, 2) {
-		if req.Header.Add(pair[0], pair[1]); pair[0] == "Host" {
+		req.Header.Add(pair[0], pair[1])
+		if pair[0] == "Host" {
 			req.Host = pair[1]
 		}
 	}

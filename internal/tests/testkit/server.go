@@ -168,7 +168,8 @@ func cookieLogin(w http.ResponseWriter, r *http.Request, in oauthmcp.SignIn) (oa
 // Browser returns a new browser in which user, unless empty, is signed in.
 func (s *Server) Browser(user string) *oauthmcptest.Browser {
 	b := oauthmcptest.NewBrowser()
-	if b.Client.Transport = s; user != "" {
+	b.Client.Transport = s
+	if user != "" {
 		b.Client.Jar.SetCookies(mustParse(s.Issuer()), []*http.Cookie{{Name: "user", Value: url.QueryEscape(user), Path: "/"}})
 	}
 	return b
