@@ -3,7 +3,6 @@ package oauthmcp
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
 	"net/url"
 	"slices"
@@ -16,7 +15,6 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/digest"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
 	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
-	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
 )
 
 // beginAuthorization stores nothing, unless consent is skipped.
@@ -31,12 +29,12 @@ func (b *browser) beginAuthorization(ctx context.Context) error {
 	}
 	return b.withLogin(b.signIn(query), func(user User) error {
 		b.event.Subject = user.Subject
-		skip, err := b.maySkipConsent(ctx, user)
+		skip, earlier, err := b.maySkipConsent(ctx, user)
 		if err != nil {
 			return err
 		}
 		if skip {
-			return b.approveUser(ctx, user)
+			return b.approveUser(ctx, user, earlier)
 		}
 		if _, err := b.admitUser(ctx, admit.ConsentPage, user); err != nil {
 			return err
@@ -86,7 +84,7 @@ func (b *browser) answerConsent(ctx context.Context) error {
 		if user.Subject != form.Subject {
 			return catalog.FormExpired
 		}
-		return b.approveUser(ctx, user)
+		return b.approveUser(ctx, user, nil)
 	}, func(providerList) error {
 		return catalog.FormExpired // the person who was shown has signed out
 	})
@@ -100,12 +98,18 @@ func (b *browser) signIn(query string) SignIn {
 	}
 }
 
-func (b *browser) approveUser(ctx context.Context, user User) error {
+// approveUser makes a grant for one of the host's users. If it rests on the consent that was
+// given for an earlier grant, a revocation that has just ended that one ends this one too.
+func (b *browser) approveUser(ctx context.Context, user User, earlier *grant.Grant) error {
 	decision, err := b.admitUser(ctx, admit.Approval, user)
 	if err != nil {
 		return err
 	}
-	return b.sendCode(ctx, decision.NewGrant(b.request.client))
+	g := decision.NewGrant(b.request.client)
+	if earlier != nil {
+		g.Cutoffs = earlier.Cutoffs
+	}
+	return b.sendCode(ctx, g)
 }
 
 // sendCode stores a grant that has been admitted, and sends the client its code (RFC 6749 §4.1.2).
@@ -120,35 +124,6 @@ func (b *browser) sendCode(ctx context.Context, g *grant.Grant) error {
 	b.audit.Record(ctx, b.event, audit.Approved, "")
 	b.redirect(b.responseURL(req, url.Values{"code": {code}}))
 	return nil
-}
-
-// maySkipConsent is never true for a redirect to the person's device, where any program
-// could be posing as the client (RFC 8252 §8.6).
-func (b *browser) maySkipConsent(ctx context.Context, user User) (bool, error) {
-	req := b.request
-	switch {
-	case req.forceConsent || req.redirect.OnDevice():
-		return false, nil
-	case slices.Contains(b.firstPartyClients, req.client.ID()):
-		return true, nil
-	case !b.rememberConsent:
-		return false, nil
-	}
-	for old, err := range b.grants.All(ctx, grant.BySubject(user.Subject)) {
-		if err != nil {
-			// Asking is always safe, and one grant that will not unseal must not lock its owner out.
-			b.audit.Warn(ctx, b.event, "earlier consent could not be read", err)
-			return false, nil
-		}
-		if old.Client.ID != req.client.ID() || old.Client.Redirect != req.redirect.Exact() || old.Resource != req.resource.ID ||
-			old.Person.Tenant != "" || !resource.ContainsAll(strings.Fields(old.Scope), req.scopes) {
-			continue
-		}
-		if err := b.grants.CheckCutoffs(ctx, old.Owner(), old.Cutoffs); !errors.Is(err, grant.ErrGone) {
-			return err == nil, err
-		}
-	}
-	return false, nil
 }
 
 // chosenProvider returns the form's choice among those that the page offered.

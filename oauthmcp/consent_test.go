@@ -1,6 +1,7 @@
 package oauthmcp_test
 
 import (
+	"errors"
 	"fmt"
 	"html/template"
 	"io"
@@ -365,4 +366,27 @@ func TestAuthorizeTakesOnlyItsOwnMethodsAndForms(t *testing.T) {
 	}
 	s.Do("POST", s.Endpoint("authorize"), "{}", "Content-Type", "application/json").Fails(400, "malformed_request")
 	s.PostForm(s.Endpoint("authorize"), url.Values{"request": {strings.Repeat("a", 256<<10)}}).Fails(413, "too_large")
+}
+
+func TestRememberedConsentDoesNotOutliveARevocation(t *testing.T) {
+	for _, revoke := range []bool{false, true} {
+		s := testkit.New(t, func(c *oauthmcp.Config) { c.RememberConsent = true })
+		c := s.Client()
+		c.SignIn("alice")
+		// The revocation comes just after the earlier grant was found to be live.
+		s.Store.SetHook(func(method string, call func() error) error {
+			err := call()
+			if method == "GetMarks" && revoke {
+				s.Store.SetHook(nil)
+				return errors.Join(err, s.RevokeGrants(t.Context(), oauthmcp.Selector{Subject: "alice"}))
+			}
+			return err
+		})
+		r := c.Redeem(c.Authorize("alice").Answer.Get("code"))
+		if revoke {
+			r.Fails(http.StatusBadRequest, "invalid_code")
+		} else {
+			r.OK()
+		}
+	}
 }

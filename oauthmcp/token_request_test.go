@@ -180,3 +180,10 @@ func TestLogsAndEventsHoldNoCredentialOrHostData(t *testing.T) {
 		}
 	})
 }
+
+func TestParametersOfTheContentTypeAreIgnored(t *testing.T) {
+	s := testkit.New(t)
+	body := testkit.Params("client_id", testkit.DocumentURL, "token", "unknown").Encode()
+	s.Do(http.MethodPost, s.Endpoint("revoke"), body, "Content-Type", "Application/X-WWW-Form-URLEncoded; charset=utf-8; charset=UTF-8").OK()
+	s.Do(http.MethodPost, s.Endpoint("revoke"), body, "Content-Type", "text/plain; charset=utf-8").Fails(http.StatusBadRequest, "malformed_request")
+}

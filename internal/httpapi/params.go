@@ -55,7 +55,9 @@ func byteSize(n int64) string {
 
 // ReadForm reads a form from the body, never from the URL.
 func ReadForm(r *http.Request, limit int64) (url.Values, error) {
-	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")) // its parameters do not matter
+	// Its parameters do not matter, and a proxy may have repeated one.
+	contentType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";")
+	mediaType, _, _ := mime.ParseMediaType(contentType)
 	if mediaType != "application/x-www-form-urlencoded" {
 		return nil, catalog.MalformedRequest.Withf("Its Content-Type must be application/x-www-form-urlencoded.")
 	}

@@ -72,7 +72,7 @@ func OAuth(c OAuthConfig) (oauthmcp.Provider, error) {
 
 type oauthProvider struct {
 	base
-	client         oauthclient.Client
+	client         *oauthclient.Client // behind a pointer, so that printing a provider shows no secret
 	issuer         string
 	issuerRequired bool
 	user           func(context.Context, *http.Client, *oauth2.Token) (oauthmcp.Identity, error)
@@ -86,7 +86,7 @@ func newOAuthProvider(a App, e oauth2.Endpoint, params map[string]string) *oauth
 	hc := oauthclient.NewHTTPClient(a.HTTPClient, requestTimeout)
 	return &oauthProvider{
 		base:   newBase(a, params),
-		client: oauthclient.Client{ID: a.ClientID, Secret: a.ClientSecret, Endpoint: e, HTTP: hc},
+		client: &oauthclient.Client{ID: a.ClientID, Secret: a.ClientSecret, Endpoint: e, HTTP: hc},
 	}
 }
 
