@@ -41,7 +41,7 @@ func TestAPIKeysFollowTheSameRules(t *testing.T) {
 	s.CallTool("sk_alice", "export").Fails(403, "not_entitled")
 	s.Do("GET", testkit.Resource, "", "X-Api-Key", "sk_alice", "Authorization", "Bearer sk_alice").Fails(400, "malformed_request")
 
-	keys.owners.Store("sk_alice", oauthmcp.Principal{Subject: "alice", Scopes: []string{"notes:write"}, Entitlements: []string{"pro"}})
+	keys.owners.Store("sk_alice", oauthmcp.Principal{Subject: "alice", Scopes: []string{"notes:read", "notes:write"}, Entitlements: []string{"pro"}})
 	s.CallTool("sk_alice", "add").OK()
 	s.CallTool("sk_alice", "export").OK()
 
@@ -57,7 +57,7 @@ func TestAPIKeysAnswerToTheEntitlementVerifier(t *testing.T) {
 		var keys keyTable
 		var plans planService
 		s := testkit.New(t, keys.option, plans.option, guardRules(sampleRules))
-		keys.owners.Store("sk_alice", oauthmcp.Principal{Subject: "alice", Entitlements: []string{"pro"}})
+		keys.owners.Store("sk_alice", oauthmcp.Principal{Subject: "alice", Scopes: []string{"notes:read"}, Entitlements: []string{"pro"}})
 		s.CallTool("sk_alice", "export").Fails(403, "not_entitled")
 		plans.grants("pro")
 		time.Sleep(5 * time.Second)

@@ -210,7 +210,8 @@ func TestTwoTabsAndADoubleClickWork(t *testing.T) {
 func TestOnlyOptionalScopesCanBeUnticked(t *testing.T) {
 	s := testkit.New(t, func(c *oauthmcp.Config) {
 		c.Resources[0].Scopes = []oauthmcp.Scope{
-			{Name: "read", Default: true}, {Name: "write", Optional: true}, {Name: "admin", Optional: true, Implies: []string{"write"}},
+			{Name: "read", Default: true}, {Name: "write", Optional: true, CheckedByHandler: true},
+			{Name: "admin", Optional: true, Implies: []string{"write"}},
 		}
 	})
 	c := s.Client()

@@ -16,10 +16,14 @@ import (
 func notesConfig() oauthmcp.Config {
 	return oauthmcp.Config{
 		Issuer: "https://mcp.example.com",
-		Resources: []oauthmcp.Resource{{URL: "https://mcp.example.com/mcp", Name: "Notes", Scopes: []oauthmcp.Scope{
-			{Name: "notes:read", Description: "Read your notes", Default: true},
-			{Name: "notes:write", Description: "Add notes", Implies: []string{"notes:read"}},
-		}}},
+		Resources: []oauthmcp.Resource{{
+			URL: "https://mcp.example.com/mcp", Name: "Notes",
+			Scopes: []oauthmcp.Scope{
+				{Name: "notes:read", Description: "Read your notes", Default: true},
+				{Name: "notes:write", Description: "Add notes", Implies: []string{"notes:read"}},
+			},
+			Rules: oauthmcp.Rules{Tools: map[string]oauthmcp.Requirement{"add_note": {Scopes: []string{"notes:write"}}}},
+		}},
 		Store: memory.New(),
 		Authenticator: oauthmcp.AuthenticatorFunc(func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
 			return oauthmcp.User{Subject: "alice"}, nil

@@ -55,7 +55,7 @@ func TestAStreamEndsWithinEntitlementTTLOfLosingAccess(t *testing.T) {
 			runWithFakeClock(t, name+"/GrantCacheTTL="+cache.String(), func(t *testing.T) {
 				w := &world{token: "sk_alice"}
 				w.plans.grants("pro")
-				w.keys.owners.Store(w.token, oauthmcp.Principal{Subject: "alice"})
+				w.keys.owners.Store(w.token, oauthmcp.Principal{Subject: "alice", Scopes: []string{"notes:read"}})
 				w.Server = testkit.New(t, w.plans.option, w.keys.option, guardRules(oauthmcp.Rules{Default: requiresPro}))
 				if !tc.apiKey {
 					w.token = w.Client().SignIn("alice").AccessToken

@@ -16,7 +16,7 @@ type Resource struct {
 	// Name is required. It is shown on the consent page.
 	Name   string
 	Scopes []Scope
-	// Rules say what each call needs. By default any valid token may make any call.
+	// Rules say what each call needs. Without any, a valid token may make every call.
 	Rules Rules
 	// Tenant, if set, is the ID of the only tenant whose people may use it.
 	Tenant string
@@ -36,6 +36,9 @@ type Scope struct {
 	Optional bool
 	// Implies names narrower scopes that come with this one.
 	Implies []string
+	// CheckedByHandler says that the MCP server looks for the scope in Principal.Scopes
+	// itself. Without it, [New] refuses a scope that is not a default and that no rule needs.
+	CheckedByHandler bool
 }
 
 // A ServerCard introduces an MCP server to catalogs and to clients that have not yet

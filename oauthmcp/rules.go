@@ -15,9 +15,14 @@ type Rules struct {
 	// stand for those HTTP requests, and "response" for a client's reply to the server.
 	Methods map[string]Requirement
 	Default Requirement
+	// CustomMethods are the keys of Methods that MCP does not define. [New] takes any other
+	// such key for a typing mistake.
+	CustomMethods []string
 }
 
-// A Requirement is what a call needs. The zero value needs any signed-in caller.
+// A Requirement is what a call needs. One that names no scope, and is not public, needs
+// the scopes of Rules.Default. If that has none, a requirement with an entitlement needs the
+// resource's default scopes, and the zero value needs any signed-in caller.
 type Requirement struct {
 	// Public needs nothing, not even a token.
 	Public bool
@@ -35,6 +40,6 @@ func (r Rules) config() resource.Rules {
 	}
 	return resource.Rules{
 		Tools: convert(r.Tools), Prompts: convert(r.Prompts), Resources: convert(r.Resources), Methods: convert(r.Methods),
-		Default: resource.Requirement(r.Default),
+		Default: resource.Requirement(r.Default), CustomMethods: r.CustomMethods,
 	}
 }

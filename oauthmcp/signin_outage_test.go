@@ -55,7 +55,7 @@ func TestDocumentFailureBeforeConsentAndAtTheCallback(t *testing.T) {
 func TestCallbackGrantsOnlyWhatWasApproved(t *testing.T) {
 	w := newSSOWorld(t)
 	wider := w.Another(func(c *oauthmcp.Config) {
-		c.Resources[0].Scopes = append([]oauthmcp.Scope{{Name: "notes:list"}}, c.Resources[0].Scopes...)
+		c.Resources[0].Scopes = append([]oauthmcp.Scope{{Name: "notes:list", CheckedByHandler: true}}, c.Resources[0].Scopes...)
 	})
 	narrower := w.Server
 	w.Server, w.client = wider, wider.Client()
@@ -71,7 +71,8 @@ func TestCallbackGrantsOnlyWhatWasApproved(t *testing.T) {
 func TestUntickingABroadScopeKeepsWhatItImplies(t *testing.T) {
 	w := newSSOWorld(t, func(c *oauthmcp.Config) {
 		c.Resources[0].Scopes = []oauthmcp.Scope{
-			{Name: "notes:write", Optional: true, Implies: []string{"notes:read"}}, {Name: "notes:read", Default: true, Optional: true},
+			{Name: "notes:write", Optional: true, Implies: []string{"notes:read"}, CheckedByHandler: true},
+			{Name: "notes:read", Default: true, Optional: true},
 		}
 	})
 	page := w.client.Authorize("", "scope", "notes:write", "redirect_uri", "http://127.0.0.1:4000/cb", "prompt", "consent")

@@ -190,7 +190,7 @@ func TestProvidersAreAChoiceAndTheirSubjectsDiffer(t *testing.T) {
 
 func TestUpstreamScopesFollowApprovedOnes(t *testing.T) {
 	w := newSSOWorld(t, func(c *oauthmcp.Config) {
-		c.Resources[0].Scopes = []oauthmcp.Scope{{Name: "notes:read", Default: true}, {Name: "notes:write", Optional: true}}
+		c.Resources[0].Scopes = []oauthmcp.Scope{{Name: "notes:read", Default: true}, {Name: "notes:write", Optional: true, CheckedByHandler: true}}
 	})
 	for _, tc := range []struct {
 		scope  string

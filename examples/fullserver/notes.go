@@ -22,7 +22,7 @@ func notesResource(url string) oauthmcp.Resource {
 		},
 		Rules: oauthmcp.Rules{Tools: map[string]oauthmcp.Requirement{
 			"add_note":     {Scopes: []string{"notes:write"}},
-			"export_notes": {Entitlements: []string{"pro"}},
+			"export_notes": {Scopes: []string{"notes:read"}, Entitlements: []string{"pro"}},
 		}},
 		Card: oauthmcp.ServerCard{Version: version, Description: "Keeps short notes."},
 	}

@@ -43,6 +43,7 @@ type Resource struct {
 func New(m *mistakes.List, field string, c Config) *Resource {
 	res := &Resource{URL: c.URL, Name: c.Name, Tenant: c.Tenant, Scopes: newScopeSet(m, field+".Scopes", c.Scopes)}
 	res.Rules = newRuleSet(m, field+".Rules", c.Rules, &res.Scopes)
+	res.Scopes.checkEnforced(m, field+".Scopes", res.Rules.named)
 	res.Origin, res.Path, _ = Canonical(c.URL)
 	res.ID, res.MetadataURL = res.Origin+res.Path, res.Origin+MetadataPath+res.Path
 	res.Card = c.Card.withDefaults(m, field+".Card", res)

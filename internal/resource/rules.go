@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -15,6 +16,7 @@ import (
 type Rules struct {
 	Tools, Prompts, Resources, Methods map[string]Requirement
 	Default                            Requirement
+	CustomMethods                      []string
 }
 
 // A Requirement is what one call needs, as in oauthmcp.Requirement.
@@ -35,27 +37,26 @@ type RuleSet struct {
 	// needs no token.
 	ReadsBody, HasPublic bool
 	uris                 uriRules
+	// named are the scopes that some rule names.
+	named []string
 }
 
 func newRuleSet(m *mistakes.List, field string, rules Rules, scopes *ScopeSet) RuleSet {
-	set := RuleSet{Rules: rules}
+	var set RuleSet
 	checked := func(field string, r Requirement) Requirement {
 		scopes.checkKnown(m, field, r.Scopes)
 		if r.Public && len(r.Scopes)+len(r.Entitlements) > 0 {
 			m.Add(field, "is Public and also needs scopes or entitlements; choose one")
 		}
 		set.HasPublic = set.HasPublic || r.Public
-		return Requirement{r.Public, slices.Clone(r.Scopes), slices.Clone(r.Entitlements)}
+		set.named = Union(set.named, r.Scopes)
+		return Requirement{r.Public, slices.Clone(rules.scopesOf(r, scopes)), slices.Clone(r.Entitlements)}
 	}
 	copyOf := func(name string, byKey map[string]Requirement) map[string]Requirement {
 		byKey = maps.Clone(byKey)
 		for _, key := range slices.Sorted(maps.Keys(byKey)) {
 			entry := fmt.Sprintf("%s.%s[%q]", field, name, key)
-			if star := strings.Index(key, "*"); star >= 0 && (name != "Resources" || star != len(key)-1) {
-				m.Add(entry, "would match nothing; only a key of Resources can have a \"*\", at its end")
-			} else if name == "Resources" && strings.Contains(key, "{") {
-				m.Add(entry, "is a template, which would match nothing; end the key with \"*\" in place of its first variable")
-			}
+			m.Check(entry, rules.checkKey(name, key))
 			byKey[key] = checked(entry, byKey[key])
 			set.ReadsBody = true
 		}
@@ -65,6 +66,34 @@ func newRuleSet(m *mistakes.List, field string, rules Rules, scopes *ScopeSet) R
 	set.Resources, set.Methods = copyOf("Resources", rules.Resources), copyOf("Methods", rules.Methods)
 	set.Default, set.uris = checked(field+".Default", rules.Default), newURIRules(set.Resources)
 	return set
+}
+
+// checkKey refuses a key of the named map that no call could match.
+func (rules Rules) checkKey(name, key string) error {
+	star := strings.Index(key, "*")
+	switch {
+	case key == "":
+		return errors.New("would match nothing; for a rule that applies to the rest, use Default")
+	case star >= 0 && (name != "Resources" || star != len(key)-1):
+		return errors.New(`would match nothing; only a key of Resources can have a "*", at its end`)
+	case name == "Resources" && strings.Contains(key, "{"):
+		return errors.New(`is a template, which would match nothing; end the key with "*" in place of its first variable`)
+	case name == "Methods" && !rules.isMethodKey(key):
+		return errors.New("is not a method of MCP; correct it or, if it is your own, list it in Rules.CustomMethods")
+	}
+	return nil
+}
+
+// scopesOf returns the scopes that a rule needs. One that names none takes the usual ones, so
+// that asking for an entitlement does not open a call to a token that may do nothing else.
+func (rules Rules) scopesOf(r Requirement, scopes *ScopeSet) []string {
+	switch {
+	case r.Public || len(r.Scopes) > 0:
+		return r.Scopes
+	case len(rules.Default.Scopes) == 0 && len(r.Entitlements) > 0:
+		return scopes.Defaults
+	}
+	return rules.Default.Scopes
 }
 
 // ForCalls returns what it takes to make all of the calls.
@@ -79,7 +108,7 @@ func (set *RuleSet) ForCalls(calls []mcpcall.Call) Requirement {
 // ForCall returns the most specific rule for one JSON-RPC message.
 func (set *RuleSet) ForCall(c mcpcall.Call) Requirement {
 	if c.Method == "" {
-		c.Method = "response"
+		c.Method = responseKey
 	}
 	general := ruleOr(set.Methods, c.Method, set.Default)
 	switch c.Kind {

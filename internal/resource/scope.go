@@ -17,6 +17,7 @@ type Scope struct {
 	Name, Description string
 	Default, Optional bool
 	Implies           []string
+	CheckedByHandler  bool
 }
 
 // A ScopeSet is one resource's scopes. Every list that it returns is in the order of
@@ -70,6 +71,25 @@ func (set *ScopeSet) checkKnown(m *mistakes.List, field string, names []string) 
 	for _, name := range names {
 		if set.covers[name] == nil {
 			m.Add(field, "%q is not one of the resource's Scopes", name)
+		}
+	}
+}
+
+// checkEnforced refuses a scope that a person could withhold to no effect, given those that
+// the rules name.
+func (set *ScopeSet) checkEnforced(m *mistakes.List, field string, named []string) {
+	for _, scope := range set.All {
+		if scope.CheckedByHandler {
+			named = Union(named, []string{scope.Name})
+		}
+	}
+	needed := set.Known(named)
+	// Clients get the defaults without asking, so implying one of them sets no scope apart.
+	setsApart := func(name string) bool { return slices.Contains(needed, name) && !slices.Contains(set.Defaults, name) }
+	for i, scope := range set.All {
+		if !slices.Contains(set.Defaults, scope.Name) && !slices.ContainsFunc(set.covers[scope.Name], setsApart) {
+			m.Add(fmt.Sprintf("%s[%d]", field, i), "no rule needs %q, so a token without it could make every call; "+
+				"name it in Rules or, if your handlers check it, set CheckedByHandler", scope.Name)
 		}
 	}
 }

@@ -138,7 +138,7 @@ func (w *web) embedded(cfg oauthmcp.Config) site {
 	if cfg.Resources == nil {
 		cfg.Resources = []oauthmcp.Resource{{URL: notesSite + "/mcp", Name: "Notes", Scopes: []oauthmcp.Scope{
 			{Name: "notes:read", Description: "Read your notes", Default: true},
-			{Name: "notes:write", Description: "Add and edit notes", Optional: true},
+			{Name: "notes:write", Description: "Add and edit notes", Optional: true, CheckedByHandler: true},
 		}}}
 	}
 	if cfg.Providers == nil && cfg.Authenticator == nil {

@@ -68,7 +68,7 @@ func New(t testing.TB, options ...Option) *Server {
 		Issuer: Issuer,
 		Resources: []oauthmcp.Resource{{URL: Resource, Name: "Notes", Scopes: []oauthmcp.Scope{
 			{Name: "notes:read", Description: "Read your notes", Default: true},
-			{Name: "notes:write", Description: "Add notes"},
+			{Name: "notes:write", Description: "Add notes", CheckedByHandler: true},
 		}}},
 		Store:         s.Store,
 		Keys:          []oauthmcp.Key{Key},
