@@ -18,6 +18,7 @@ type Config struct {
 	Directory storage.Directory
 	// PrivateIssuers are the identity providers whose keys may be fetched from a
 	// private network. Only the host can name them: a tenant's settings cannot.
+	// A JWKSURI is private only on the origin of an entry in this list.
 	PrivateIssuers []string
 }
 
@@ -64,8 +65,9 @@ type Person struct {
 
 // A GroupResolver is for hosts that look groups up themselves.
 type GroupResolver interface {
-	// ResolveGroups returns the person's current groups, or none for an unknown
-	// person. Any error is an outage.
+	// ResolveGroups returns the person's current groups. For someone who has left
+	// or is unknown it returns oauthmcp.ErrDenied or an *oauthmcp.DeniedError,
+	// which refuses them whatever the rules say. Any other error is an outage.
 	ResolveGroups(ctx context.Context, p Person) ([]string, error)
 }
 

@@ -34,8 +34,9 @@ type Contract struct {
 type IdentityProvider struct {
 	// Issuer must equal the iss claim byte for byte.
 	Issuer string `file:"issuer"`
-	// Tenant, if set, must equal the tenant claim. Set it whenever the issuer
-	// also serves other organizations.
+	// Tenant, if set, must equal the tenant claim. An issuer that also serves other
+	// organizations needs it, and a well-known one such as Google's is refused
+	// without it.
 	Tenant string `file:"tenant"`
 	// JWKSURI is where its keys are. If empty, they are found by discovery.
 	JWKSURI string `file:"jwks_uri"`
@@ -68,7 +69,7 @@ type SCIM struct {
 	// identity provider may provision: one, or two during a rotation.
 	TokenSHA256 []string `file:"token_sha256"`
 	// MatchClaim names the claim that identifies a person in the directory; "sub"
-	// if empty.
+	// if empty. An email that the provider marks as unverified matches nobody.
 	MatchClaim string `file:"match_claim"`
 	// MatchAttribute names the user attribute that must equal that claim:
 	// "externalId" (the default), "userName" or "emails".

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/sharedissuer"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tenantid"
 	"github.com/gooauthmcp/go-oauthmcp/issuer"
 )
@@ -88,6 +89,10 @@ func (v *validator) provider(path, tenant string, p IdentityProvider) {
 	validIssuer := v.url(path+".issuer", p.Issuer)
 	if !validIssuer {
 		return
+	}
+
+	if err := sharedissuer.Check(p.Issuer, p.Tenant); err != nil {
+		v.fail(path+".issuer", "%q %v", p.Issuer, err)
 	}
 
 	owner := fmt.Sprintf("tenant %q at %s", tenant, path)

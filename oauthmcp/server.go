@@ -71,7 +71,7 @@ func New(cfg Config) (*Server, error) {
 
 	log := &audit.Log{Logger: c.Logger, Hook: auditHook(c.Audit), Timeout: c.CallTimeout}
 	respond := &httpapi.Responder{URLs: urls, Audit: log}
-	tenants := newAuthority(c)
+	tenants := newAuthority(c, log)
 	grants := &grant.Manager{
 		Issuer: c.Issuer, Keys: keys, Store: store,
 		AccessTTL: c.AccessTTL, EnterpriseAccessTTL: c.EnterpriseAccessTTL, MaxAge: c.MaxGrantAge,

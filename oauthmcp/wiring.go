@@ -99,12 +99,12 @@ func newRegistry(m *mistakes.List, c *Config, store storage.Store, urls httpapi.
 }
 
 // newAuthority returns nil unless managed authorization is on.
-func newAuthority(c *Config) *managed.Authority {
+func newAuthority(c *Config, log *audit.Log) *managed.Authority {
 	if c.Enterprise == nil {
 		return nil
 	}
 	return &managed.Authority{
-		Config: *c.Enterprise, Issuer: c.Issuer, Timeout: c.CallTimeout,
+		Config: withClassifiedGroups(*c.Enterprise), Issuer: c.Issuer, Timeout: c.CallTimeout, Log: log,
 		Keys: newKeySetCache(c, false), PrivateKeys: newKeySetCache(c, true),
 	}
 }

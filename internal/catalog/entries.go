@@ -134,6 +134,9 @@ var (
 	UnknownIdentityProvider = define("unknown_identity_provider", "access_denied", 403,
 		"No organization here trusts this identity provider. Ask your administrator to have it added.").
 		setting("Tenant.IdentityProviders")
+	SharedIssuer = define("shared_issuer", "access_denied", 403,
+		"An organization lists this public identity provider without saying which accounts are its own. Ask the server's operator.").
+		setting("IdentityProvider.Tenant")
 	NoContract = define("no_contract", "access_denied", 403,
 		"The organization's contract does not include managed authorization, or has ended. Ask your administrator.").
 		setting("Tenant.Contract")
@@ -142,7 +145,7 @@ var (
 		setting("Tenant.Clients")
 	NotInDirectory = define("not_in_directory", "access_denied", 403,
 		"The account is not active in the organization's directory. Ask your administrator to assign it.").
-		setting("Tenant.SCIM")
+		setting("Tenant.SCIM, or enterprise.Config.Groups refused it")
 	NoMatchingRule = define("no_matching_rule", "access_denied", 403,
 		"None of the account's groups has this access. Ask your administrator.").
 		setting("Tenant.Access")

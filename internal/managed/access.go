@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/enterprise"
+	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/call"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/directory"
@@ -28,6 +29,8 @@ type Member struct {
 	// GroupsClaimed is set if nothing will say when the person's groups change.
 	GroupsClaimed bool
 	tenant        enterprise.Tenant
+	// groupsProblem and matchProblem say why a claim of a new sign-in or assertion is unusable.
+	groupsProblem, matchProblem string
 }
 
 // Access is what a tenant's rules give a person at one resource.
@@ -45,34 +48,20 @@ func (a *Authority) Recognize(ctx context.Context, p grant.Person, claims json.R
 }
 
 func (a *Authority) member(t trust, p grant.Person, payload json.RawMessage) Member {
-	var claims map[string]json.RawMessage
-	_ = json.Unmarshal(payload, &claims) // without claims there are no groups, and no match
+	var c claims
+	_ = json.Unmarshal(payload, &c) // without claims there are no groups, and no match
 	p.Tenant = t.tenant.ID
 	m := Member{Person: p, tenant: t.tenant}
 	switch scim := t.tenant.SCIM; {
 	case scim != nil:
-		if values := claimValues(claims[scim.MatchClaim]); len(values) == 1 && len(values[0]) <= maxClaimSize {
-			m.Person.DirectoryMatch = values[0]
+		if scim.MatchClaim != "" {
+			m.Person.DirectoryMatch, m.matchProblem = c.directoryMatch(scim.MatchClaim)
 		}
 	case a.Groups == nil:
-		m.GroupsClaimed = true
-		m.Person.Groups = fit(claimValues(claims[cmp.Or(t.provider.GroupsClaim, "groups")]), t.tenant.Access)
+		groups, problem := c.groups(cmp.Or(t.provider.GroupsClaim, "groups"))
+		m.GroupsClaimed, m.Person.Groups, m.groupsProblem = true, fit(groups, t.tenant.Access), problem
 	}
 	return m
-}
-
-// claimValues reads a string or a list of strings. Anything else is nothing, which
-// is safe because rules only ever add access.
-func claimValues(claim json.RawMessage) []string {
-	var one string
-	if json.Unmarshal(claim, &one) == nil && one != "" {
-		return []string{one}
-	}
-	var many []string
-	if json.Unmarshal(claim, &many) != nil {
-		return nil
-	}
-	return many
 }
 
 // fit keeps all groups if they are few, so that tomorrow's rules can see them, and
@@ -122,14 +111,25 @@ func (a *Authority) Decide(ctx context.Context, m *Member, r Request) (Access, e
 		return Access{}, err
 	}
 	var access Access
-	matched := false
+	matched, needsGroups := false, false
 	for _, rule := range m.tenant.Access {
-		applies := rule.Everyone || (rule.Group != "" && slices.Contains(groups, rule.Group))
-		if applies && (len(rule.Resources) == 0 || slices.ContainsFunc(rule.Resources, r.IsResource)) {
+		if len(rule.Resources) > 0 && !slices.ContainsFunc(rule.Resources, r.IsResource) {
+			continue
+		}
+		needsGroups = needsGroups || rule.Group != ""
+		if rule.Everyone || (rule.Group != "" && slices.Contains(groups, rule.Group)) {
 			matched = true
 			access.Scopes = append(access.Scopes, rule.Scopes...)
 			access.Entitlements = append(access.Entitlements, rule.Entitlements...)
 		}
+	}
+	if needsGroups && m.groupsProblem != "" {
+		if !matched {
+			return Access{}, catalog.NoMatchingRule.Withf("%s", m.groupsProblem)
+		}
+		event := audit.Event{ClientID: r.ClientID}
+		event.SetPerson(m.Person)
+		a.Log.Warn(ctx, event, "only the rules for everyone apply", errors.New(m.groupsProblem))
 	}
 	if !matched {
 		return Access{}, catalog.NoMatchingRule
@@ -163,6 +163,8 @@ func (a *Authority) directoryGroups(ctx context.Context, m *Member) ([]string, e
 	}
 	if cmp.Or(scim.MatchClaim, "sub") == "sub" {
 		match = m.Person.Subject
+	} else if m.matchProblem != "" {
+		return nil, catalog.NotInDirectory.Withf("%s", m.matchProblem)
 	}
 	user, err := call.Get(ctx, a.Timeout, func(ctx context.Context) (directory.Member, error) {
 		return directory.Find(ctx, a.Directory, a.Issuer, tenant, scim.MatchAttribute, match)

@@ -6,14 +6,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/enterprise"
 	"github.com/gooauthmcp/go-oauthmcp/internal/assertion"
+	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/call"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/jwks"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sharedissuer"
 )
 
 // An Authority decides for one issuer.
@@ -21,6 +25,7 @@ type Authority struct {
 	enterprise.Config
 	Issuer  string
 	Timeout time.Duration
+	Log     *audit.Log
 	// PrivateKeys can reach private networks, and serves only PrivateIssuers.
 	Keys, PrivateKeys *jwks.Cache
 }
@@ -49,12 +54,22 @@ func (a *Authority) resolve(ctx context.Context, q enterprise.TenantQuery) (trus
 	case tenant.ID == "" || (q.ID != "" && tenant.ID != q.ID):
 		return trust{}, fmt.Errorf("the TenantResolver answered %+v with tenant %q", asked, tenant.ID)
 	}
+	var refusal error
 	for _, p := range tenant.IdentityProviders {
-		if p.Issuer == q.Issuer && speaksFor(p, q) {
+		if p.Issuer != q.Issuer || !speaksFor(p, q) {
+			continue
+		}
+		// A query by client ID is for a revocation or a logout, which lets nobody in.
+		shared := sharedissuer.Check(p.Issuer, p.Tenant)
+		if shared == nil || q.ClientID != "" {
 			return trust{tenant, p}, nil
 		}
+		refusal = catalog.SharedIssuer.Because(fmt.Errorf("tenant %s lists %s, which %w", tenant.ID, p.Issuer, shared))
 	}
-	return trust{}, unknownProvider(q)
+	if refusal == nil {
+		refusal = unknownProvider(q)
+	}
+	return trust{}, refusal
 }
 
 func speaksFor(p enterprise.IdentityProvider, q enterprise.TenantQuery) bool {
@@ -75,16 +90,29 @@ var errSignature = errors.New("none of the identity provider's keys verifies it"
 // that the token does. Its no is errSignature.
 func (a *Authority) verify(ctx context.Context, p enterprise.IdentityProvider, t *assertion.Token) error {
 	keys := a.Keys
-	if slices.Contains(a.PrivateIssuers, p.Issuer) {
+	if a.isPrivate(p) {
 		keys = a.PrivateKeys
 	}
 	_, err := keys.Verify(ctx, jwks.Source{URI: p.JWKSURI, Issuer: p.Issuer}, t.JWS)
 	if errors.Is(err, jwks.ErrSignature) {
 		return errSignature
 	} else if err != nil {
-		return fmt.Errorf("getting the keys of %s (for a private network, see enterprise.Config.PrivateIssuers): %w", p.Issuer, err)
+		return fmt.Errorf("getting the keys of %s (for a private network, list the issuer and the origin of its jwks_uri in enterprise.Config.PrivateIssuers): %w", p.Issuer, err)
 	}
 	return nil
+}
+
+// isPrivate reports whether p's keys may come from a private network. A tenant may have written
+// the JWKSURI, so the host must have named its origin too.
+func (a *Authority) isPrivate(p enterprise.IdentityProvider) bool {
+	return slices.Contains(a.PrivateIssuers, p.Issuer) &&
+		(p.JWKSURI == "" || slices.ContainsFunc(a.PrivateIssuers, func(listed string) bool { return sameOrigin(listed, p.JWKSURI) }))
+}
+
+func sameOrigin(a, b string) bool {
+	first, errFirst := url.Parse(a)
+	second, errSecond := url.Parse(b)
+	return errFirst == nil && errSecond == nil && first.Scheme == second.Scheme && strings.EqualFold(first.Host, second.Host)
 }
 
 const maxClaimSize = 512

@@ -43,3 +43,34 @@ func TestOnlyPrivateIssuersReachThePrivateNetwork(t *testing.T) {
 		}
 	}
 }
+
+func TestATenantCannotAimAPrivateIssuersKeysElsewhere(t *testing.T) {
+	var public, private testkit.Network
+	idp := &oauthmcptest.IdP{Issuer: "https://idp.corp.example"}
+	private.Serve("idp.corp.example", idp)
+	private.Serve("keys.corp.example", idp)
+	assertion := idp.Sign("oauth-id-jag+jwt", oauthmcptest.Claims{"sub": "alice", "aud": testkit.Issuer, "client_id": "agent"})
+	for _, c := range []struct {
+		uri     string
+		listed  []string
+		fetched bool
+	}{
+		{idp.Issuer + "/keys", []string{idp.Issuer}, true},
+		{"https://keys.corp.example/keys", []string{idp.Issuer}, false},
+		{"https://keys.corp.example/keys", []string{idp.Issuer, "https://keys.corp.example"}, true},
+	} {
+		tenants, err := enterprise.Static(enterprise.Tenant{ID: "acme", IdentityProviders: []enterprise.IdentityProvider{{Issuer: idp.Issuer, JWKSURI: c.uri}}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		a := &managed.Authority{
+			Config: enterprise.Config{Tenants: tenants, PrivateIssuers: c.listed}, Issuer: testkit.Issuer, Timeout: time.Minute,
+			Keys:        jwks.NewCache(safehttp.New(safehttp.Options{Transport: &public})),
+			PrivateKeys: jwks.NewCache(safehttp.New(safehttp.Options{Transport: &private})),
+		}
+		_, err = a.VerifyAssertion(t.Context(), assertion, "agent")
+		if (err == nil) != c.fetched || err != nil && !strings.Contains(err.Error(), "origin of its jwks_uri") {
+			t.Errorf("%+v: %v", c, err)
+		}
+	}
+}

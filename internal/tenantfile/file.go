@@ -117,6 +117,12 @@ func (f *File) add(offset int, path, cause string) {
 	f.mistakes = append(f.mistakes, mistake{offset, path, cause})
 }
 
+// Has reports whether the file gives path a value other than null.
+func (f *File) Has(path string) bool {
+	_, ok := f.offsets[path]
+	return ok
+}
+
 // Reject records a mistake at path or, if that is absent, at the nearest value
 // around it. It drops one that only follows from a value that was not decoded.
 func (f *File) Reject(path, cause string) {
