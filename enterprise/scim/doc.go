@@ -18,8 +18,9 @@
 // The admin of the tenant "acme" then gives their provider the address
 // https://mcp.example.com/scim/v2/acme and a token.
 //
-// Deactivating a user, deleting one, or changing the attribute by which they are
-// matched ends their access before the request is answered. If that cannot be
-// done the answer is 503, and the provider's next attempt finishes the work. The
-// tenant's contract is never consulted, so people can be removed after it lapses.
+// Deactivating a user, deleting one, or changing their externalId or the attribute
+// by which they are matched ends their access before the request is answered. If
+// that cannot be done the answer is 503, and the provider's next attempt finishes
+// the work. The tenant's contract is never consulted, so people can be removed
+// after it lapses.
 package scim

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/strictjson"
 )
 
 // An edit is what a POST, PUT or PATCH asks for. It can be applied more than
@@ -21,22 +23,26 @@ type edit struct {
 	paths       parser
 }
 
-func readEdit(w http.ResponseWriter, r *http.Request, t *resourceType) (*edit, error) {
+func readBody(w http.ResponseWriter, r *http.Request) (strictjson.Value, error) {
 	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodySize))
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return nil, tooLarge("The body is larger than the limit of %d MiB.", maxBodySize>>20)
 	} else if err != nil {
 		return nil, err
 	}
-	if !utf8.Valid(data) { // RFC 7644, section 3.8
+	return parseObject(bytes.TrimPrefix(data, []byte("\uFEFF")))
+}
+
+func parseEdit(t *resourceType, text strictjson.Value, isPatch bool) (*edit, error) {
+	if !utf8.Valid(text) { // RFC 7644, section 3.8
 		return nil, badRequest(invalidSyntax, "The body is not UTF-8.")
 	}
-	body, err := decodeObject(bytes.TrimPrefix(data, []byte("\uFEFF")), maxBodyDepth)
+	body, err := decodeObject(text, maxBodyDepth)
 	if err != nil {
 		return nil, err
 	}
 	e := &edit{paths: parser{typ: t}}
-	if r.Method == http.MethodPatch {
+	if isPatch {
 		return e, e.addOperations(t, body)
 	}
 	return e, e.replaceWith(t, body)

@@ -1,6 +1,7 @@
 package scim
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -14,6 +15,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/enterprise"
 	"github.com/gooauthmcp/go-oauthmcp/internal/call"
 	"github.com/gooauthmcp/go-oauthmcp/internal/directory"
+	"github.com/gooauthmcp/go-oauthmcp/internal/strictjson"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tenantid"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
@@ -122,42 +124,72 @@ func (s *tenantRequest) route(w http.ResponseWriter, r *http.Request, segments [
 }
 
 func (s *tenantRequest) serveResources(w http.ResponseWriter, r *http.Request, t *resourceType, id string) error {
-	v, err := parseView(t, r.URL.RawQuery)
-	if err != nil {
-		return err
-	}
-	if id == "" {
-		switch r.Method {
-		case http.MethodGet:
-			return s.serveList(w, r, t, v)
-		case http.MethodPost:
-			return s.serveCreate(w, r, t, v)
-		}
+	switch method := r.Method; {
+	case method == http.MethodGet:
+		return s.serveRead(w, r, t, id)
+	case id == "" && method == http.MethodPost, id != "" && (method == http.MethodPut || method == http.MethodPatch):
+		return s.serveWrite(w, r, t, id)
+	case id == "":
 		return refuseMethod(w, "GET, POST")
-	}
-	switch r.Method {
-	case http.MethodGet:
-		res, err := s.store.get(r.Context(), t, id)
-		if err != nil {
-			return err
-		}
-		return s.writeResource(w, r, http.StatusOK, res, v)
-	case http.MethodPut, http.MethodPatch:
-		return s.serveUpdate(w, r, t, id, v)
-	case http.MethodDelete:
+	case method == http.MethodDelete:
 		return s.serveDelete(w, r, t, id)
 	}
 	return refuseMethod(w, "GET, PUT, PATCH, DELETE")
 }
 
-func (s *tenantRequest) serveCreate(w http.ResponseWriter, r *http.Request, t *resourceType, v view) error {
-	e, err := readEdit(w, r, t)
+func (s *tenantRequest) serveRead(w http.ResponseWriter, r *http.Request, t *resourceType, id string) error {
+	v, err := parseView(t, r.URL.RawQuery)
 	if err != nil {
 		return err
 	}
+	if id == "" {
+		return s.serveList(w, r, t, v)
+	}
+	res, err := s.store.get(r.Context(), t, id)
+	if err != nil {
+		return err
+	}
+	return s.writeResource(w, r, http.StatusOK, res, v)
+}
+
+func (s *tenantRequest) serveWrite(w http.ResponseWriter, r *http.Request, t *resourceType, id string) error {
+	body, err := readBody(w, r)
+	if err != nil {
+		return err
+	}
+	err = s.serveEdit(w, r, t, id, body)
+	if _, refused := errors.AsType[*scimError](err); refused && t == userType {
+		return cmp.Or(s.deactivateDespiteRefusal(r.Context(), id, body, r.Method == http.MethodPatch), err)
+	}
+	return err
+}
+
+func (s *tenantRequest) serveEdit(w http.ResponseWriter, r *http.Request, t *resourceType, id string, body strictjson.Value) error {
+	v, err := parseView(t, r.URL.RawQuery)
+	if err != nil {
+		return err
+	}
+	e, err := parseEdit(t, body, r.Method == http.MethodPatch)
+	if err != nil {
+		return err
+	}
+	if id == "" {
+		return s.serveCreate(w, r, t, e, v)
+	}
+	return s.serveUpdate(w, r, t, id, e, v)
+}
+
+func (s *tenantRequest) serveCreate(w http.ResponseWriter, r *http.Request, t *resourceType, e *edit, v view) error {
 	res, err := newResource(t).edited(e)
 	if err != nil {
 		return err
+	}
+	if t == userType && !res.Active {
+		// The person may have tokens from before the directory, and can get none
+		// meanwhile. Revoking first lets the provider repeat a POST that fails.
+		if err := s.revoke(r.Context(), res); err != nil {
+			return err
+		}
 	}
 	if err := s.store.put(r.Context(), res, e.members.change()); err != nil {
 		return err
@@ -167,11 +199,7 @@ func (s *tenantRequest) serveCreate(w http.ResponseWriter, r *http.Request, t *r
 	return s.writeResource(w, r, http.StatusCreated, res, v)
 }
 
-func (s *tenantRequest) serveUpdate(w http.ResponseWriter, r *http.Request, t *resourceType, id string, v view) error {
-	e, err := readEdit(w, r, t)
-	if err != nil {
-		return err
-	}
+func (s *tenantRequest) serveUpdate(w http.ResponseWriter, r *http.Request, t *resourceType, id string, e *edit, v view) error {
 	update := s.updateUser
 	if t == groupType {
 		update = s.updateGroup

@@ -107,14 +107,22 @@ func clone(value any) any {
 	return value
 }
 
-// decodeObject reads a request's body, or the attributes of a stored resource.
-func decodeObject(data []byte, maxDepth int) (object, error) {
+func parseObject(data []byte) (strictjson.Value, error) {
 	parsed, err := strictjson.Parse(data)
 	if err != nil {
 		return nil, badRequest(invalidSyntax, "The body must be one JSON object, but is not JSON: %v.", err)
 	}
 	if !parsed.IsObject() {
 		return nil, badRequest(invalidSyntax, "The body must be one JSON object.")
+	}
+	return parsed, nil
+}
+
+// decodeObject reads a request's body, or the attributes of a stored resource.
+func decodeObject(data []byte, maxDepth int) (object, error) {
+	parsed, err := parseObject(data)
+	if err != nil {
+		return nil, err
 	}
 	value, err := decodeValue(parsed, maxDepth)
 	o, _ := value.(object)

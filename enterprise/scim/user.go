@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 
 	"github.com/gooauthmcp/go-oauthmcp/enterprise"
@@ -16,7 +17,8 @@ import (
 // Access ends in three steps. The entry is written first, so that no new token
 // can be issued, and marks a revocation as pending. Then the grants are revoked.
 // Only then is the mark cleared, or the entry deleted. Wherever a request fails,
-// the next one for that user finds the mark and finishes the revocation.
+// the next one for that user finds the mark and finishes the revocation. An entry
+// that passes to another person loses its groups by a mark of the same kind.
 
 func (s *tenantRequest) updateUser(ctx context.Context, id string, e *edit) (resource, error) {
 	old, err := s.store.get(ctx, userType, id)
@@ -39,7 +41,11 @@ func (s *tenantRequest) updateUser(ctx context.Context, id string, e *edit) (res
 		}
 		user.RevocationPending, user.FormerSubjects = false, nil
 	}
-	if old.Active && !user.Active || s.losesMatch(old, user) {
+	newPerson := user.trackExternalID(old)
+	if newPerson {
+		user.LeavingGroups = true
+	}
+	if old.Active && !user.Active || newPerson || s.losesMatch(old, user) {
 		user.setRevocationPending(old)
 	}
 
@@ -58,7 +64,45 @@ func (s *tenantRequest) updateUser(ctx context.Context, id string, e *edit) (res
 			return resource{}, err
 		}
 	}
-	return user, s.clearRevocationPending(ctx, user)
+	if user.LeavingGroups {
+		if err := s.leaveGroups(ctx, user); err != nil {
+			return resource{}, err
+		}
+	}
+	return user, s.clearMarks(ctx, user)
+}
+
+// trackExternalID reports whether the entry now stands for another person, as when
+// a provider gives a leaver's userName to a newcomer. The externalId is the
+// provider's own identifier (RFC 7643, section 3.1), so a different one tells, even
+// after a time with none.
+func (r *resource) trackExternalID(old resource) (newPerson bool) {
+	last := old.LastExternalID
+	if indexes := old.indexes(directory.ExternalID); len(indexes) > 0 {
+		last = indexes[0]
+	}
+	current := r.indexes(directory.ExternalID)
+	if len(current) == 0 {
+		r.LastExternalID = last
+		return false
+	}
+	r.LastExternalID = ""
+	return last != "" && last != current[0]
+}
+
+func (s *tenantRequest) leaveGroups(ctx context.Context, user resource) error {
+	groups, err := s.store.groupsOf(ctx, user.id)
+	if err != nil {
+		return err
+	}
+	for _, group := range groups {
+		err := s.store.changeMembers(ctx, group.id, storage.MemberChange{Remove: []string{user.id}})
+		if _, gone := errors.AsType[*scimError](err); err != nil && !gone {
+			return err
+		}
+	}
+	s.logChange(ctx, "scim: a new externalId ended all memberships", user, slog.Int("groups", len(groups)))
+	return nil
 }
 
 func (s *tenantRequest) deleteUser(ctx context.Context, id string) error {
@@ -104,15 +148,15 @@ func (r *resource) setRevocationPending(old resource) {
 	}
 }
 
-func (s *tenantRequest) clearRevocationPending(ctx context.Context, user resource) error {
-	if !user.RevocationPending {
+func (s *tenantRequest) clearMarks(ctx context.Context, user resource) error {
+	if !user.RevocationPending && !user.LeavingGroups {
 		return nil
 	}
 	user.version++
-	user.RevocationPending, user.FormerSubjects = false, nil
+	user.RevocationPending, user.FormerSubjects, user.LeavingGroups = false, nil, false
 	err := s.store.put(ctx, user, storage.MemberChange{})
 	if _, gone := errors.AsType[*scimError](err); gone || errors.Is(err, storage.ErrConflict) {
-		return nil // the request that wrote since then finishes the revocation
+		return nil // the request that wrote since then finishes the work
 	}
 	return err
 }
@@ -133,8 +177,7 @@ func (s *tenantRequest) revoke(ctx context.Context, user resource) error {
 // by that too. It reaches grants from before the tenant had a directory.
 func (s *tenantRequest) revocations(user resource) []enterprise.Revocation {
 	all := []enterprise.Revocation{{Tenant: s.tenant.ID, DirectoryID: user.id}}
-	settings := s.tenant.SCIM
-	if cmp.Or(settings.MatchClaim, "sub") != "sub" || cmp.Or(settings.MatchAttribute, directory.ExternalID) != directory.ExternalID {
+	if !directory.ExternalIDIsSubject(s.tenant.SCIM.MatchClaim, s.tenant.SCIM.MatchAttribute) {
 		return all
 	}
 	subjects := user.FormerSubjects

@@ -21,6 +21,12 @@ type Member struct {
 	Groups []string
 }
 
+// ExternalIDIsSubject reports whether a tenant's matching is the default. Only then
+// does a user's entry lead to the person's grants from before the directory.
+func ExternalIDIsSubject(matchClaim, matchAttribute string) bool {
+	return cmp.Or(matchClaim, "sub") == "sub" && cmp.Or(matchAttribute, ExternalID) == ExternalID
+}
+
 // Find returns the one user whose attribute (externalId if empty) equals value,
 // or ErrNotActive. Any other error is an outage. The caller bounds its time.
 func Find(ctx context.Context, dir storage.Directory, issuer, tenantID, attribute, value string) (Member, error) {
@@ -51,6 +57,9 @@ func Find(ctx context.Context, dir storage.Directory, issuer, tenantID, attribut
 	}
 
 	member := Member{ID: page.Entries[0].ID}
+	if user.LeavingGroups {
+		return member, nil
+	}
 	groups, err := dir.ListGroupsOf(ctx, users, member.ID)
 	if err != nil {
 		return Member{}, fmt.Errorf("listing a directory user's groups: %w", err)

@@ -42,6 +42,12 @@ type Record struct {
 	RevocationPending bool `json:"revocation_owed,omitempty"`
 	// FormerSubjects are the externalIds that the pending revocation also covers.
 	FormerSubjects []string `json:"former_subjects,omitempty"`
+	// LeavingGroups is set by the write that gives a user's entry to another person,
+	// and cleared once its memberships are removed. Until then they do not count.
+	LeavingGroups bool `json:"leaving_groups,omitempty"`
+	// LastExternalID is the [Index] of the externalId that a user had, while they
+	// have none.
+	LastExternalID string `json:"last_external_id,omitempty"`
 	// Deleting is set when a user's deletion has begun, and is never cleared.
 	Deleting bool `json:"deleting,omitempty"`
 }
