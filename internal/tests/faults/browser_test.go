@@ -83,7 +83,7 @@ func TestAuthorization(t *testing.T) {
 			c := w.Client()
 			c.SignIn("alice")
 			return attempt{send: w.opening(w.Browser("alice"), c.AuthorizeURL()), check: func(r result) {
-				if r.page.Answer == nil { // without the earlier grants, the person is asked
+				if r.survived == "ListGrants" { // without the earlier grants, the person is asked
 					r.page = w.Submit(r.page, "decision", "allow")
 				}
 				w.redeems(c)(r)
@@ -134,7 +134,7 @@ func TestUpstreamSignIn(t *testing.T) {
 
 func TestUpstreamTokenRefresh(t *testing.T) {
 	sweep(t, flow{
-		name: "expired token", survives: []string{"SwapGrant"}, exceptions: []exception{lostProviderRefresh},
+		name: "expired token", exceptions: []exception{lostProviderRefresh},
 		prepare: func(w *world) attempt {
 			c := w.Client()
 			w.acme.TokenLife = time.Minute

@@ -26,8 +26,10 @@ func unconfirmed(call string) func(fault) bool {
 	return func(f fault) bool { return f.call() == call && f.lands && f.lasts }
 }
 
+const providerToken = "https://acme.example/token"
+
 // lostAtProvider matches the loss of a reply from the provider's token endpoint.
-func lostAtProvider(f fault) bool { return f.call() == "https://acme.example/token" && f.lands }
+func lostAtProvider(f fault) bool { return f.call() == providerToken && f.lands }
 
 var (
 	unconfirmedRedemption = exception{"Unconfirmed redemption", unconfirmed("ConsumeCode"), "code_replayed"}
@@ -47,6 +49,8 @@ var (
 
 	repeatedDeletion = exception{"Repeated SCIM deletion", func(f fault) bool { return f.call() == "DeleteEntry" && f.lands }, "404"}
 
+	repeatedCreation = exception{"Repeated SCIM creation", func(f fault) bool { return f.after("PutEntry") && !flow{}.maySurvive(f) }, "409"}
+
 	repeatedTheft = exception{"Repeated theft", func(f fault) bool { return f.call() == "DeleteGrant" && f.lands }, ""}
 )
 
@@ -56,17 +60,12 @@ func (e exception) endingIn(answer string) exception {
 	return e
 }
 
-func TestEveryExceptionIsDocumented(t *testing.T) {
+func (e exception) checkDocumented(t *testing.T) {
 	manual, err := os.ReadFile("../../../docs/outages.md")
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, e := range []exception{
-		unconfirmedRedemption, unconfirmedIDJAG, spentClientAssertion, lostProviderCode,
-		documentAfterCallback, lostProviderRefresh, repeatedDeletion, repeatedTheft,
-	} {
-		if !strings.Contains(string(manual), "| "+e.name+" |") {
-			t.Errorf("docs/outages.md has no row for %q", e.name)
-		}
+	if !strings.Contains(string(manual), "| "+e.name+" |") {
+		t.Errorf("docs/outages.md has no row for %q", e.name)
 	}
 }

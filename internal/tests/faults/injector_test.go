@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"sync"
@@ -28,8 +29,12 @@ var modes = []mode{
 	{name: "hangs", hangs: true},
 }
 
-// hang is longer than the default CallTimeout.
-const hang = 6 * time.Second
+const (
+	// callTimeout is the default CallTimeout, within which a request with a call that hangs is answered.
+	callTimeout = 5 * time.Second
+	// hang ends only so that the test can.
+	hang = 30 * time.Minute
+)
 
 // A fault breaks one of the calls that a request makes when all is well.
 type fault struct {
@@ -65,7 +70,13 @@ func (in *injector) set(f *fault) (calls []string) {
 	return calls
 }
 
+// around is for a call that ignores its context, so the library has to abandon it when it hangs.
 func (in *injector) around(name string, call func() error) error {
+	return in.aroundUntil(context.Background(), name, call)
+}
+
+// aroundUntil is for a call that the library cannot abandon. It hangs until ctx ends.
+func (in *injector) aroundUntil(ctx context.Context, name string, call func() error) error {
 	in.mu.Lock()
 	f, index := in.fault, len(in.calls)
 	in.calls = append(in.calls, name)
@@ -80,7 +91,10 @@ func (in *injector) around(name string, call func() error) error {
 	case f.panics:
 		panic(testkit.ErrOutage)
 	case f.hangs:
-		time.Sleep(hang)
+		select {
+		case <-time.After(hang):
+		case <-ctx.Done():
+		}
 	}
 	return testkit.ErrOutage
 }

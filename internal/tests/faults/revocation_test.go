@@ -13,14 +13,16 @@ import (
 // ended is like refused, for tokens that still work. It uses them first, so that the guard's shortcut
 // has a cached decision which the revocation must override.
 func (w *world) ended(bystander *testkit.Response, revoked ...*testkit.Response) func(result) {
+	var clientID string
 	for _, tokens := range revoked {
-		w.shortcutReplica().Call(tokens.AccessToken).OK()
+		clientID = w.shortcutReplica().Call(tokens.AccessToken).Principal().ClientID
 	}
-	return w.refused(bystander, revoked...)
+	return w.refused(w.client(clientID), bystander, revoked...)
 }
 
 // refused returns a check that every replica refuses the revoked tokens, and accepts a bystander's.
-func (w *world) refused(bystander *testkit.Response, revoked ...*testkit.Response) func(result) {
+// They are those of c: any other client's refresh is refused anyway.
+func (w *world) refused(c *testkit.Client, bystander *testkit.Response, revoked ...*testkit.Response) func(result) {
 	return func(result) {
 		for _, replica := range w.replicas() {
 			replica.Call(bystander.AccessToken).OK()
@@ -30,7 +32,7 @@ func (w *world) refused(bystander *testkit.Response, revoked ...*testkit.Respons
 		}
 		for _, tokens := range revoked {
 			if tokens.RefreshToken != "" {
-				firstParty(w).Refresh(tokens.RefreshToken).Fails(http.StatusBadRequest, "invalid_refresh_token")
+				c.Refresh(tokens.RefreshToken).Fails(http.StatusBadRequest, "invalid_refresh_token")
 			}
 		}
 	}

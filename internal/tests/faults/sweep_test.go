@@ -23,7 +23,7 @@ type flow struct {
 	prepare func(w *world) attempt
 	// refusal is the error that the request deserves, or empty if it is good.
 	refusal string
-	// survives lists the calls, besides Audit, that a good request can do without.
+	// survives lists the calls, besides Audit, that the request has to do without.
 	survives   []string
 	exceptions []exception
 }
@@ -56,6 +56,8 @@ type result struct {
 	page   *oauthmcptest.Page
 	answer string
 	wait   time.Duration
+	// survived names the call that failed without changing the answer, if one did.
+	survived string
 	// tryAgain, if set, replaces sending the request again.
 	tryAgain func() result
 }
@@ -121,6 +123,7 @@ func sweep(t *testing.T, flows ...flow) {
 				if !met[e.name] {
 					t.Errorf("no fault leads to the exception %q", e.name)
 				}
+				e.checkDocumented(t)
 			}
 		})
 	}
@@ -135,19 +138,30 @@ func (f flow) run(t *testing.T, fault *fault, met map[string]bool) (calls []stri
 		w.restart()
 
 		var r result
+		began := time.Now()
 		calls = w.during(fault, func() { r = a.send() })
 		want := cmp.Or(f.refusal, yes)
 		if fault != nil {
 			if len(calls) <= fault.index || calls[fault.index] != fault.call() {
 				t.Fatalf("the fault was not reached: the calls were %v", calls)
 			}
+			if took := time.Since(began); fault.hangs && took > callTimeout {
+				t.Fatalf("the answer took %v, and is due within CallTimeout", took)
+			}
 			if r.answer == yes && !f.maySurvive(*fault) {
 				t.Fatal("the request succeeded without an answer to that call")
 			}
+			if r.answer != want && f.mustSurvive(*fault) {
+				t.Fatalf("the request got %q, though it can do without that call", r.answer)
+			}
+			r.survived = fault.call()
 		}
 		retried := fault != nil && r.answer == dontKnow
 		if retried {
 			time.Sleep(r.wait)
+			if fault.hangs && isRemote(fault.call()) {
+				time.Sleep(time.Second) // a shared fetch is given up just as Retry-After ends
+			}
 			if r.tryAgain != nil {
 				r = r.tryAgain()
 			} else {
@@ -172,7 +186,30 @@ func (f flow) run(t *testing.T, fault *fault, met map[string]bool) (calls []stri
 	return calls
 }
 
+// maySurvive reports whether the request can do without an answer to the broken call.
 func (f flow) maySurvive(fault fault) bool {
-	readBack := fault.lands && !fault.lasts && (fault.call() == "ConsumeCode" || fault.call() == "SetMark")
-	return readBack || fault.call() == "Audit" || slices.Contains(f.survives, fault.call())
+	oneWinner := fault.call() == "ConsumeCode" || fault.call() == "SetMark" || takesLease(fault.calls, fault.index)
+	readBack := oneWinner && fault.lands && !fault.lasts
+	return readBack || !f.needs(fault.calls, fault.index)
+}
+
+// mustSurvive is maySurvive, unless the fault goes on to break a call that the request needs.
+func (f flow) mustSurvive(fault fault) bool {
+	for later := fault.index; fault.lasts && later < len(fault.calls); later++ {
+		if f.needs(fault.calls, later) {
+			return false
+		}
+	}
+	return f.maySurvive(fault) && !(fault.hangs && fault.call() == "Audit" && slices.Contains(fault.calls, "GetEntry"))
+}
+
+func (f flow) needs(calls []string, index int) bool {
+	// A refreshed upstream token is used at once, and saved when the store is back.
+	savesUpstreamToken := calls[index] == "SwapGrant" && index > 0 && calls[index-1] == providerToken
+	return calls[index] != "Audit" && !savesUpstreamToken && !slices.Contains(f.survives, calls[index])
+}
+
+// takesLease reports whether a call is the write that comes before an upstream refresh.
+func takesLease(calls []string, index int) bool {
+	return calls[index] == "SwapGrant" && slices.Contains(calls[index:], providerToken)
 }

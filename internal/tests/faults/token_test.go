@@ -118,7 +118,7 @@ func TestRefresh(t *testing.T) {
 		},
 		flow{name: "cut off", refusal: "invalid_refresh_token", prepare: func(w *world) attempt {
 			tokens := w.cutOff()
-			return w.withEffects(func() *testkit.Response { return firstParty(w).Refresh(tokens.RefreshToken) }, w.refused(w.signIn("bob"), tokens))
+			return w.withEffects(func() *testkit.Response { return firstParty(w).Refresh(tokens.RefreshToken) }, w.refused(firstParty(w), w.signIn("bob"), tokens))
 		}},
 	)
 }

@@ -67,8 +67,10 @@ func (w *world) shortcutReplica() *testkit.Server {
 // replicas returns a server for each of the guard's two ways to read a grant.
 func (w *world) replicas() []*testkit.Server { return []*testkit.Server{w.Server, w.shortcutReplica()} }
 
-func (w *world) ask(callback string) error {
-	return w.around(callback, func() error {
+func (w *world) ask(callback string) error { return w.askUntil(context.Background(), callback) }
+
+func (w *world) askUntil(ctx context.Context, callback string) error {
+	return w.aroundUntil(ctx, callback, func() error {
 		if w.denies == callback {
 			return oauthmcp.ErrDenied
 		}
@@ -89,7 +91,7 @@ func (w *world) configure(t *testing.T) testkit.Option {
 		}
 		cookieLogin := c.Authenticator
 		c.Authenticator = oauthmcp.AuthenticatorFunc(func(rw http.ResponseWriter, r *http.Request, in oauthmcp.SignIn) (oauthmcp.User, error) {
-			if err := w.ask("Authenticate"); err != nil {
+			if err := w.askUntil(r.Context(), "Authenticate"); err != nil {
 				return oauthmcp.User{}, err
 			}
 			if len(r.CookiesNamed("user")) == 0 {
@@ -163,7 +165,12 @@ func (w *world) addProvider(t testing.TB) testkit.Option {
 
 // RoundTrip carries the server's own requests.
 func (w *world) RoundTrip(r *http.Request) (*http.Response, error) {
-	return inject(&w.injector, r.URL.String(), func() (*http.Response, error) { return w.Net.RoundTrip(r) })
+	var response *http.Response
+	err := w.aroundUntil(r.Context(), r.URL.String(), func() (err error) { response, err = w.Net.RoundTrip(r); return err })
+	if err != nil {
+		return nil, err
+	}
+	return response, nil
 }
 
 // scim sends a request to globex's directory.
