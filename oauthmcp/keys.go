@@ -32,6 +32,9 @@ func ParseKey(text string) (Key, error) {
 // KeyFromFile reads a key as [ParseKey] does. If there is no such file it first
 // makes one, with a new key, that only its owner can read.
 func KeyFromFile(path string) (Key, error) {
+	if i := strings.IndexAny(path, "\r\n"); i >= 0 {
+		return Key{}, fmt.Errorf("oauthmcp: key file: the path %q has the line break %q; remove it, also from the name of a file that was made with it", path, path[i])
+	}
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err = createKeyFile(path); err == nil {

@@ -13,7 +13,6 @@ package seal
 import (
 	"crypto/hkdf"
 	"crypto/hmac"
-	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -93,10 +92,8 @@ func (r *Ring) MAC(id KeyID, message []byte) (sum [sha256.Size]byte, ok bool) {
 // Seal encrypts plain so that it opens only with the same purpose and binding.
 func (r *Ring) Seal(p Purpose, binding string, plain []byte) []byte {
 	sub := r.keys[0].subkeyForSealing()
-	out := make([]byte, headerSize, Overhead+len(plain))
-	copy(out, sub.prefix[:])
-	rand.Read(out[saltEnd:])
-	return sub.aead.Seal(out, out[saltEnd:], plain, additionalData(p, binding))
+	out := append(make([]byte, 0, Overhead+len(plain)), sub.prefix[:]...)
+	return sub.aead.Seal(out, nil, plain, additionalData(p, binding))
 }
 
 // Open reverses [Ring.Seal].
@@ -112,7 +109,7 @@ func (r *Ring) Open(p Purpose, binding string, sealed []byte) ([]byte, error) {
 		return nil, fmt.Errorf("sealed with key %x, which is not in Config.Keys", sealed[1:1+len(KeyID{})])
 	}
 	sub, cached := k.subkeyFor(prefix(sealed))
-	plain, err := sub.aead.Open(nil, sealed[saltEnd:headerSize], sealed[headerSize:], additionalData(p, binding))
+	plain, err := sub.aead.Open(nil, nil, sealed[saltEnd:], additionalData(p, binding))
 	if err == nil && !cached { // a stranger's salts must not crowd out ours
 		k.subkeys.slot(sub.prefix).Store(sub)
 	}

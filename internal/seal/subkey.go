@@ -53,9 +53,9 @@ func (k *key) derive(p prefix) *subkey {
 	if err != nil {
 		panic(err) // the key has a valid size
 	}
-	aead, err := cipher.NewGCM(block)
+	aead, err := cipher.NewGCMWithRandomNonce(block) // the only form that FIPS 140-3 approves
 	if err != nil {
-		panic(err) // AES has a valid block size
+		panic(err) // the block is AES
 	}
 	return &subkey{prefix: p, aead: aead}
 }

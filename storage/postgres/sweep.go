@@ -43,17 +43,18 @@ func (s *Store) sweep(ctx context.Context, table string) error {
 }
 
 // sweepBatch skips locked rows, so it waits for neither a request nor another
-// replica's sweep. It lags a minute in case the database's clock is ahead of a
-// replica's, which would otherwise accept a replay whose mark was gone.
+// replica's sweep. A record must have expired by both this replica's clock and the
+// database's, so that neither removes it early by being fast. It lags a minute for a
+// replica whose clock is slow, which would otherwise accept a replay whose mark was gone.
 func (s *Store) sweepBatch(ctx context.Context, table string) (removed int64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, sweepBatchTimeout)
 	defer cancel()
 	sql := fmt.Sprintf(`
 		DELETE FROM %[1]s WHERE ctid = ANY (ARRAY(
-			SELECT ctid FROM %[1]s WHERE expires_at < now() - interval '1 minute'
+			SELECT ctid FROM %[1]s WHERE expires_at < least($1, now()) - interval '1 minute'
 			ORDER BY expires_at LIMIT %[2]d FOR UPDATE SKIP LOCKED))`, s.prefix.apply(table), sweepBatchSize)
 	err = s.withConn(ctx, func(conn *pgx.Conn) error {
-		tag, err := conn.Exec(ctx, sql)
+		tag, err := conn.Exec(ctx, sql, timestamp(time.Now()))
 		removed = tag.RowsAffected()
 		return err
 	})

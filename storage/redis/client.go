@@ -57,7 +57,7 @@ func (s *Store) writeClient(ctx context.Context, sc script, c storage.Client) er
 		return fmt.Errorf("redis: encoding a client: %w", err)
 	}
 	return s.write(ctx, sc, s.recordKeys("client", c.Key),
-		removalTime(c.ExpiresAt), "expires", millis(c.ExpiresAt), "data", string(data))
+		lifetime(c.ExpiresAt), "expires", millis(c.ExpiresAt), "data", string(data))
 }
 
 // GetClient implements [storage.ClientStore].

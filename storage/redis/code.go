@@ -9,7 +9,7 @@ import (
 // CreateCode implements [storage.CodeStore].
 func (s *Store) CreateCode(ctx context.Context, c storage.Code) error {
 	return s.write(ctx, createRecord, s.recordKeys("code", c.Key),
-		removalTime(c.ExpiresAt), "expires", millis(c.ExpiresAt), "data", string(c.Data))
+		lifetime(c.ExpiresAt), "expires", millis(c.ExpiresAt), "data", string(c.Data))
 }
 
 // GetCode implements [storage.CodeStore].

@@ -36,6 +36,7 @@ func (s *Store) grantKeys(key storage.Key) []string {
 const luaGrants = `
 local grant, index, indexesByID, removals = unpack(KEYS)
 local id = ARGV[1]
+local clock = redis.call('TIME')
 
 local function removeFromIndexes(id)
 	for value in string.gmatch(redis.call('HGET', indexesByID, id) or '', '%S+') do
@@ -46,8 +47,7 @@ local function removeFromIndexes(id)
 end
 
 local function pruneIndexes()
-	local now = redis.call('TIME')[1] .. '000'
-	for _, gone in ipairs(redis.call('ZRANGE', removals, '-inf', '(' .. now, 'BYSCORE', 'LIMIT', 0, 16)) do
+	for _, gone in ipairs(redis.call('ZRANGE', removals, '-inf', '(' .. clock[1] .. '000', 'BYSCORE', 'LIMIT', 0, 16)) do
 		removeFromIndexes(gone)
 	end
 	local last = redis.call('ZRANGE', removals, -1, -1, 'WITHSCORES')[2]
@@ -61,14 +61,15 @@ end
 
 local function store()
 	redis.call('HSET', grant, 'version', ARGV[2], 'expires', ARGV[3], 'data', ARGV[4])
-	redis.call('PEXPIREAT', grant, ARGV[5])
-	redis.call('ZADD', removals, ARGV[5], id)
+	local removal = string.format('%.0f', clock[1] * 1000 + math.floor(clock[2] / 1000) + ARGV[5])
+	redis.call('PEXPIREAT', grant, removal)
+	redis.call('ZADD', removals, removal, id)
 	return pruneIndexes()
 end
 `
 
 func grantArgs(g storage.Grant, last string) []string {
-	return []string{g.Key.ID, strconv.FormatInt(g.Version, 10), millis(g.ExpiresAt), string(g.Data), removalTime(g.ExpiresAt), last}
+	return []string{g.Key.ID, strconv.FormatInt(g.Version, 10), millis(g.ExpiresAt), string(g.Data), lifetime(g.ExpiresAt), last}
 }
 
 var createGrant = newScript(denyOOM, luaGrants+`

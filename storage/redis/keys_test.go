@@ -45,13 +45,13 @@ func expire(t *testing.T, s *Store, grants ...storage.Grant) {
 		g.ExpiresAt = removal.Add(-removalLag)
 		check(t, s.SwapGrant(t.Context(), g))
 	}
-	// Index entries are cleared by the second.
-	time.Sleep(time.Until(removal.Truncate(time.Second).Add(time.Second)))
 	for _, g := range grants {
 		eventually(t, "the grant is removed", func() bool {
 			return errors.Is(ignore(s.GetGrant(t.Context(), g.Key)), storage.ErrNotFound)
 		})
 	}
+	// Index entries are cleared by the second.
+	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
 }
 
 func TestIndexThatIsNeverListedShrinks(t *testing.T) {
@@ -99,14 +99,16 @@ func TestNewGrantDoesNotInheritIndexes(t *testing.T) {
 func TestKeysLastAsLongAsTheirRecords(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, open engine) {
 		s, ctx := open(nil), t.Context()
+		start := time.Now()
 		wantRemoval := func(expiresAt time.Time, keys ...string) {
 			t.Helper()
-			want := int64(-1)
+			want, transit := int64(-1), int64(0)
 			if !expiresAt.IsZero() {
-				want = expiresAt.Add(removalLag).UnixMilli()
+				// A lifetime starts when Redis has the write, and both sides round.
+				want, transit = expiresAt.Add(removalLag).UnixMilli()-1, time.Since(start).Milliseconds()+3
 			}
 			for _, key := range keys {
-				if got, err := s.client.Do(ctx, "pexpiretime", key).Int64(); err != nil || got != want {
+				if got, err := s.client.Do(ctx, "pexpiretime", key).Int64(); err != nil || got < want || got > want+transit {
 					t.Errorf("%s is removed at %d (%v), want %d", key, got, err, want)
 				}
 			}

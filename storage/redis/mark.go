@@ -11,7 +11,7 @@ import (
 // SetMark implements [storage.MarkStore].
 func (s *Store) SetMark(ctx context.Context, key storage.Key, value int64, expiresAt time.Time) error {
 	return s.write(ctx, createRecord, s.recordKeys("mark", key),
-		removalTime(expiresAt), "value", strconv.FormatInt(value, 10))
+		lifetime(expiresAt), "value", strconv.FormatInt(value, 10))
 }
 
 // Marks are below 2^53, so Lua compares them exactly. It never prints one.

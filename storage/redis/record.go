@@ -30,25 +30,27 @@ func millis(t time.Time) string {
 	return strconv.FormatInt(t.UnixMilli(), 10)
 }
 
-// removalLag allows for Redis's clock being ahead of a replica's, which would
+// removalLag allows for one replica's clock being behind another's. It would
 // otherwise accept a replay whose mark was gone.
 const removalLag = time.Minute
 
-// removalTime is when Redis removes a record that expires at t.
-func removalTime(t time.Time) string {
+// lifetime is for how many milliseconds Redis keeps a record that expires at t.
+// It is relative, so Redis's clock need not agree with ours.
+func lifetime(t time.Time) string {
 	if t.IsZero() {
 		return ""
 	}
-	return millis(t.Add(removalLag))
+	// time.Until would stop at 292 years.
+	return strconv.FormatInt(t.Add(removalLag).UnixMilli()-time.Now().UnixMilli(), 10)
 }
 
-// luaStore writes the record KEYS[1]. ARGV is its removalTime, then its fields.
+// luaStore writes the record KEYS[1]. ARGV is its lifetime, then its fields.
 const luaStore = `
 local function setRemoval()
 	if ARGV[1] == '' then
 		redis.call('PERSIST', KEYS[1])
 	else
-		redis.call('PEXPIREAT', KEYS[1], ARGV[1])
+		redis.call('PEXPIRE', KEYS[1], ARGV[1])
 	end
 end
 local function store()

@@ -2,9 +2,11 @@
 // Redis 7 or later: one server, Sentinel or Redis Cluster. Any number of
 // replicas can share it.
 //
-// Redis is the only copy here, not a cache. Give it appendonly yes, appendfsync
-// always and maxmemory-policy noeviction. Its replication is asynchronous, so a
-// failover can lose the last writes, revocations among them.
+// Redis is the only copy here, not a cache. [New] refuses a server without
+// appendonly yes and maxmemory-policy noeviction, and calls fail while a server
+// has lost either. Only appendfsync always keeps the last second of writes through
+// a power cut. Replication is asynchronous, so a failover can lose the last writes,
+// revocations among them.
 //
 // [New] takes the host's client. Every call is a script that only a master will
 // run, so a client that reads from replicas or caches replies cannot make the
@@ -22,6 +24,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 
 	goredis "github.com/redis/go-redis/v9"
 
@@ -32,6 +35,10 @@ import (
 type Options struct {
 	// KeyPrefix starts every key: "oauthmcp:" if empty. It cannot hold a brace.
 	KeyPrefix string
+	// AssumeDurable vouches for a managed service that keeps its data by other means
+	// than the append-only file, or that does not report its settings. A server that
+	// reports an eviction policy is still refused.
+	AssumeDurable bool
 }
 
 // A Store is a [storage.Store] and a [storage.Directory] in Redis. It runs
@@ -39,6 +46,10 @@ type Options struct {
 type Store struct {
 	client goredis.UniversalClient
 	prefix string
+
+	assumeDurable bool
+	// settingsChecks has a *settingsCheck for each master's address.
+	settingsChecks sync.Map
 }
 
 var (
@@ -47,7 +58,7 @@ var (
 )
 
 // New returns a store on client. It refuses keys that a newer release has
-// written, a server that is set to evict keys, a client that moves between
+// written, a server that may forget records, a client that moves between
 // independent servers, and an AutoPipeliner. The context bounds only this call.
 func New(ctx context.Context, client goredis.UniversalClient, opts Options) (*Store, error) {
 	switch client.(type) {
@@ -62,11 +73,11 @@ func New(ctx context.Context, client goredis.UniversalClient, opts Options) (*St
 	if strings.ContainsAny(opts.KeyPrefix, "{}") {
 		return nil, fmt.Errorf("redis: KeyPrefix is %q; leave out braces, which would choose the keys' hash slots", opts.KeyPrefix)
 	}
-	s := &Store{client: client, prefix: cmp.Or(opts.KeyPrefix, "oauthmcp:")}
-	if err := s.checkFormat(ctx); err != nil {
+	s := &Store{client: client, prefix: cmp.Or(opts.KeyPrefix, "oauthmcp:"), assumeDurable: opts.AssumeDurable}
+	if err := s.checkEveryMaster(ctx); err != nil {
 		return nil, err
 	}
-	if err := s.checkEviction(ctx); err != nil {
+	if err := s.checkFormat(ctx); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -89,33 +100,6 @@ func (s *Store) checkFormat(ctx context.Context) error {
 		return fmt.Errorf("redis: the key %q does not hold a format version; choose a KeyPrefix that nothing else uses", key)
 	case version > formatVersion:
 		return fmt.Errorf("redis: the keys %s* have format %d, newer than the %d that this release knows; upgrade go-oauthmcp", s.prefix, version, formatVersion)
-	}
-	return nil
-}
-
-func (s *Store) checkEviction(ctx context.Context) error {
-	_, err := await(ctx, func() (struct{}, error) {
-		if cluster, ok := s.client.(*goredis.ClusterClient); ok {
-			return struct{}{}, cluster.ForEachMaster(ctx, func(ctx context.Context, master *goredis.Client) error {
-				return refuseEviction(ctx, master)
-			})
-		}
-		return struct{}{}, refuseEviction(ctx, s.client)
-	})
-	return err
-}
-
-// refuseEviction asks INFO, since hosted services withhold CONFIG. A user who
-// may not run that either goes unchecked.
-func refuseEviction(ctx context.Context, server goredis.Cmdable) error {
-	info := server.InfoMap(ctx, "memory")
-	if err := info.Err(); err != nil && !goredis.HasErrorPrefix(err, "NOPERM") {
-		return fmt.Errorf("reading the eviction policy: %w", err)
-	}
-	limit := cmp.Or(info.Item("Memory", "maxmemory"), "0")
-	policy := cmp.Or(info.Item("Memory", "maxmemory_policy"), "noeviction")
-	if limit != "0" && policy != "noeviction" {
-		return fmt.Errorf("maxmemory-policy is %s, which can sign people out and forget revocations; set it to noeviction", policy)
 	}
 	return nil
 }

@@ -98,7 +98,7 @@ func keysOf(t *testing.T, client goredis.UniversalClient, pattern string) (keys 
 }
 
 // privateServer starts a Redis whose settings the test may change.
-func privateServer(t *testing.T) *goredis.Client {
+func privateServer(t *testing.T, settings ...string) *goredis.Client {
 	getenv(t, "OAUTHMCP_TEST_REDIS")
 	program, err := exec.LookPath("redis-server")
 	if err != nil {
@@ -107,13 +107,16 @@ func privateServer(t *testing.T) *goredis.Client {
 	dir, err := os.MkdirTemp("", "redis") // The test's own folder has too long a name for a socket.
 	check(t, err)
 	socket := filepath.Join(dir, "socket")
-	server := exec.CommandContext(t.Context(), program, "--port", "0", "--unixsocket", socket, "--dir", dir, "--save", "")
+	server := exec.CommandContext(t.Context(), program, append([]string{"--port", "0", "--unixsocket", socket, "--dir", dir, "--save", "", "--appendonly", "yes"}, settings...)...)
 	check(t, server.Start())
 	t.Cleanup(func() {
 		_ = server.Wait() // The end of the test's context has killed it.
 		check(t, os.RemoveAll(dir))
 	})
-	eventually(t, "the server listens", func() bool { return ignore(os.Stat(socket)) == nil })
+	eventually(t, "the server listens", func() bool {
+		conn, err := net.Dial("unix", socket)
+		return err == nil && conn.Close() == nil
+	})
 	return closeLater(t, goredis.NewClient(&goredis.Options{Network: "unix", Addr: socket, MaxRetries: -1}))
 }
 
@@ -186,19 +189,6 @@ func TestPrefixesKeepStoresApart(t *testing.T) {
 			t.Errorf("under another prefix: %v, want ErrNotFound", err)
 		}
 	})
-}
-
-func TestEvictionIsRefused(t *testing.T) {
-	client, ctx := privateServer(t), t.Context()
-	open := func() error { return ignore(New(ctx, client, Options{})) }
-	check(t, client.ConfigSet(ctx, "maxmemory", "1gb").Err())
-	check(t, open())
-	check(t, client.ConfigSet(ctx, "maxmemory-policy", "volatile-lru").Err())
-	wantError(t, open(), "maxmemory-policy is volatile-lru")
-	check(t, client.ConfigSet(ctx, "maxmemory", "0").Err())
-	check(t, open())
-	check(t, client.ACLSetUser(ctx, "default", "-info").Err())
-	check(t, open())
 }
 
 func TestFullServerStillReadsAndRevokes(t *testing.T) {

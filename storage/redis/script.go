@@ -2,6 +2,7 @@ package redis
 
 import (
 	"context"
+	"crypto/fips140"
 	"fmt"
 
 	goredis "github.com/redis/go-redis/v9"
@@ -26,7 +27,10 @@ type script struct{ source, hash string }
 
 func newScript(firstLine, body string) script {
 	source := firstLine + body
-	return script{source, goredis.NewScript(source).Hash()}
+	var hash string
+	// Redis names a script by its SHA-1, which protects nothing here.
+	fips140.WithoutEnforcement(func() { hash = goredis.NewScript(source).Hash() })
+	return script{source, hash}
 }
 
 // An invocation is the keys and arguments for one run of a script.
@@ -90,6 +94,9 @@ func (s *Store) write(ctx context.Context, sc script, keys []string, args ...str
 
 func (s *Store) run(ctx context.Context, sc script, c invocation, send func(*goredis.StringSliceCmd) error) ([]string, error) {
 	return await(ctx, func() ([]string, error) {
+		if err := s.checkMasters(ctx, c); err != nil {
+			return nil, err
+		}
 		cmd := c.command(ctx, "evalsha", sc.hash)
 		err := send(cmd)
 		if goredis.HasErrorPrefix(err, "NOSCRIPT") {
@@ -107,6 +114,9 @@ func (s *Store) run(ctx context.Context, sc script, c invocation, send func(*gor
 // the source, so that no server can miss it: keep such scripts short.
 func (s *Store) readEach(ctx context.Context, sc script, calls []invocation) ([][]string, error) {
 	return await(ctx, func() ([][]string, error) {
+		if err := s.checkMasters(ctx, calls...); err != nil {
+			return nil, err
+		}
 		pipe := s.client.Pipeline()
 		cmds := make([]*goredis.StringSliceCmd, len(calls))
 		for i, c := range calls {

@@ -131,5 +131,5 @@ func (s *Store) ListEntries(ctx context.Context, in storage.Collection, q storag
 	}
 	page.Entries, err = collect(ctx, tx.StmtContext(ctx, s.readers.prepared[rows]), scanEntry,
 		in.Issuer, in.Tenant, in.Kind, q.Index, q.Limit, q.Offset)
-	return page, err
+	return page, s.checked(err)
 }

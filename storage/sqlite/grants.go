@@ -68,7 +68,7 @@ func (s *Store) ListGrants(ctx context.Context, q storage.GrantQuery) (storage.G
 		return storage.GrantPage{}, fmt.Errorf("sqlite: the cursor %q is not the Next of a page", q.Cursor)
 	}
 	var last int64
-	grants, err := collect(ctx, s.readers.prepared[listGrants], func(row scanner) (g storage.Grant, err error) {
+	grants, err := readAll(ctx, s, listGrants, func(row scanner) (g storage.Grant, err error) {
 		g.Key.Issuer = q.Issuer
 		err = row.Scan(&last, &g.Key.ID, &g.Version, (*expiry)(&g.ExpiresAt), &g.Data)
 		return g, err

@@ -32,5 +32,5 @@ func (s *Store) RaiseMark(ctx context.Context, key storage.Key, floor int64) err
 
 // GetMarks implements [storage.MarkStore].
 func (s *Store) GetMarks(ctx context.Context, issuer string, ids []string) ([]int64, error) {
-	return collect(ctx, s.readers.prepared[selectMarks], scanOne[int64], list(ids), issuer)
+	return readAll(ctx, s, selectMarks, scanOne[int64], list(ids), issuer)
 }

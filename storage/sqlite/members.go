@@ -43,10 +43,10 @@ func (t transaction) changeMembers(groups storage.Collection, seq int64, change 
 
 // ListMembers implements [storage.Directory].
 func (s *Store) ListMembers(ctx context.Context, groups storage.Collection, id string) ([]string, error) {
-	return collect(ctx, s.readers.prepared[listMembers], scanOne[string], groups.Issuer, groups.Tenant, groups.Kind, id)
+	return readAll(ctx, s, listMembers, scanOne[string], groups.Issuer, groups.Tenant, groups.Kind, id)
 }
 
 // ListGroupsOf implements [storage.Directory].
 func (s *Store) ListGroupsOf(ctx context.Context, users storage.Collection, id string) ([]storage.Entry, error) {
-	return collect(ctx, s.readers.prepared[listGroupsOf], scanEntry, users.Issuer, users.Tenant, users.Kind, id)
+	return readAll(ctx, s, listGroupsOf, scanEntry, users.Issuer, users.Tenant, users.Kind, id)
 }

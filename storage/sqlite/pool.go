@@ -3,6 +3,7 @@ package sqlite
 import (
 	"context"
 	"database/sql"
+	sqldriver "database/sql/driver"
 	"errors"
 	"net/url"
 	"path/filepath"
@@ -39,22 +40,22 @@ type pool[S query | command] struct {
 	prepared map[S]*sql.Stmt
 }
 
-func openPool[S query | command](ctx context.Context, path string, size int, statements []S) (*pool[S], error) {
-	db, err := openDB(path, size)
-	if err != nil {
-		return nil, err
-	}
+func openPool[S query | command](ctx context.Context, f *files, size int, statements []S) (*pool[S], error) {
+	db := sql.OpenDB(f)
+	db.SetMaxOpenConns(size)
+	db.SetMaxIdleConns(size)
 	p := &pool[S]{db: db, prepared: make(map[S]*sql.Stmt)}
 	for _, s := range statements {
-		p.prepared[s], err = db.PrepareContext(ctx, string(s))
+		stmt, err := db.PrepareContext(ctx, string(s))
 		if err != nil {
 			return nil, errors.Join(err, db.Close())
 		}
+		p.prepared[s] = stmt
 	}
 	return p, nil
 }
 
-func openDB(path string, size int) (*sql.DB, error) {
+func newConnector(path string) (sqldriver.Connector, error) {
 	settings := url.Values{
 		// A file that has vanished must be an error, not a new and empty store.
 		"mode": {"rw"},
@@ -69,12 +70,15 @@ func openDB(path string, size int) (*sql.DB, error) {
 		},
 	}
 	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: settings.Encode()}
-	connector, err := driver.NewConnector(uri.String())
+	return driver.NewConnector(uri.String())
+}
+
+func openDB(path string, size int) (*sql.DB, error) {
+	connector, err := newConnector(path)
 	if err != nil {
 		return nil, err
 	}
 	db := sql.OpenDB(connector)
 	db.SetMaxOpenConns(size)
-	db.SetMaxIdleConns(size)
 	return db, nil
 }

@@ -12,8 +12,9 @@
 // not be on a network file system.
 //
 // SQLite keeps its write-ahead log beside the file, under the same name with
-// -wal and -shm. To back up a store that is open, use SQLite's VACUUM INTO or
-// its .backup command rather than copying files.
+// -wal and -shm. If one of the three is removed or replaced while the store is
+// open, every call fails, since its writes would be lost. [Store.Backup] copies a
+// store that is open.
 //
 // Expired records are removed in small batches as part of later writes.
 package sqlite
@@ -26,6 +27,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 	"time"
 
@@ -34,6 +36,7 @@ import (
 
 // A Store is a [storage.Store] and a [storage.Directory]. Make one with [Open].
 type Store struct {
+	files   *files
 	readers *pool[query]
 	writer  *pool[command]
 	// writeLock is held for each write. Unlike a mutex it can be waited for with a
@@ -60,15 +63,11 @@ func Open(ctx context.Context, path string) (*Store, error) {
 }
 
 func open(ctx context.Context, path string) (*Store, error) {
-	if path == "" || path == ":memory:" {
-		return nil, errors.New("the path must name a file; for a store without one, use package memory")
-	}
-	if err := ctx.Err(); err != nil {
+	path, err := filePath(path)
+	if err != nil {
 		return nil, err
 	}
-	// Connections are opened later too, when the working directory may differ.
-	path, err := filepath.Abs(path)
-	if err != nil {
+	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	if err := createFile(path); err != nil {
@@ -77,20 +76,36 @@ func open(ctx context.Context, path string) (*Store, error) {
 	if err := migrate(ctx, path, migrations); err != nil {
 		return nil, err
 	}
-	writer, err := openPool(ctx, path, 1, commands)
+	files, err := holdFiles(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	readers, err := openPool(ctx, path, max(4, runtime.GOMAXPROCS(0)), queries)
+	writer, err := openPool(ctx, files, 1, commands)
 	if err != nil {
-		return nil, errors.Join(err, writer.db.Close())
+		return nil, errors.Join(err, files.release())
 	}
-	return &Store{readers: readers, writer: writer, writeLock: make(chan struct{}, 1)}, nil
+	readers, err := openPool(ctx, files, max(4, runtime.GOMAXPROCS(0)), queries)
+	if err != nil {
+		return nil, errors.Join(err, writer.db.Close(), files.release())
+	}
+	return &Store{files: files, readers: readers, writer: writer, writeLock: make(chan struct{}, 1)}, nil
+}
+
+// filePath checks a path and makes it absolute, since connections are opened later
+// too, when the working directory may differ.
+func filePath(path string) (string, error) {
+	if path == "" || path == ":memory:" {
+		return "", errors.New("the path must name a file; for a store without one, use package memory")
+	}
+	if i := strings.IndexAny(path, "\r\n"); i >= 0 {
+		return "", fmt.Errorf("the path has the line break %q; remove it, also from the name of a file that was made with it", path[i])
+	}
+	return filepath.Abs(path)
 }
 
 // Close closes the file. Later calls return an error.
 func (s *Store) Close() error {
-	return wrap(errors.Join(s.readers.db.Close(), s.writer.db.Close()))
+	return wrap(errors.Join(s.readers.db.Close(), s.writer.db.Close(), s.files.release()))
 }
 
 // Closing any descriptor of a file drops all of the process's POSIX locks on it.

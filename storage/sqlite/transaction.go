@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -25,6 +26,13 @@ func (s *Store) write(ctx context.Context, change func(transaction) error) error
 	case <-ctx.Done():
 		return wrap(ctx.Err())
 	}
+	if err := s.files.check(); err != nil {
+		return wrap(err)
+	}
+	return s.checked(s.commit(ctx, change))
+}
+
+func (s *Store) commit(ctx context.Context, change func(transaction) error) error {
 	tx, err := s.writer.db.BeginTx(ctx, nil)
 	if err != nil {
 		return wrap(err)
@@ -38,6 +46,14 @@ func (s *Store) write(ctx context.Context, change func(transaction) error) error
 		return wrap(err)
 	}
 	return wrap(tx.Commit())
+}
+
+// checked returns a call's outcome, unless the files that it came from are no longer the store.
+func (s *Store) checked(outcome error) error {
+	if err := s.files.check(); err != nil {
+		return wrap(err)
+	}
+	return outcome
 }
 
 // rollBack is for defer. The error that matters is the one that led here.
@@ -70,8 +86,25 @@ func (t transaction) row(c command, args ...any) *sql.Row {
 	return t.tx.StmtContext(t.ctx, t.prepared[c]).QueryRowContext(t.ctx, args...)
 }
 
-func (s *Store) row(ctx context.Context, q query, args ...any) *sql.Row {
-	return s.readers.prepared[q].QueryRowContext(ctx, args...)
+func (s *Store) row(ctx context.Context, q query, args ...any) scanner {
+	return checkedRow{s.readers.prepared[q].QueryRowContext(ctx, args...), s.files}
+}
+
+// A checkedRow is no answer if the files that it came from are no longer the store.
+type checkedRow struct {
+	row   *sql.Row
+	files *files
+}
+
+func (r checkedRow) Scan(dest ...any) error {
+	err := r.row.Scan(dest...)
+	return cmp.Or(r.files.check(), err)
+}
+
+// readAll is [collect] on a reader.
+func readAll[T any](ctx context.Context, s *Store, q query, scan func(scanner) (T, error), args ...any) ([]T, error) {
+	all, err := collect(ctx, s.readers.prepared[q], scan, args...)
+	return all, s.checked(err)
 }
 
 // A scanner is a [sql.Row] or a [sql.Rows].

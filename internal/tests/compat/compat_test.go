@@ -5,6 +5,7 @@
 package compat
 
 import (
+	"crypto/fips140"
 	"encoding/json"
 	"flag"
 	"os"
@@ -55,7 +56,7 @@ func TestFormats(t *testing.T) {
 }
 
 func (e engine) check(t *testing.T, dir, file string, h held) {
-	if !e.ownClock {
+	if !e.ownClock || fips140.Enabled() { // its source of entropy needs a clock that runs
 		store, _ := e.open(t, file)
 		newWorld(t, dir, store).use(t, h)
 		return
