@@ -50,6 +50,9 @@ type IdentityProvider struct {
 	AllowPublicClients bool `file:"allow_public_clients"`
 	// BackchannelLogout makes every logout at the provider end the person's access.
 	BackchannelLogout bool `file:"backchannel_logout"`
+	// RetryOn429 answers its Global Token Revocation with 429 during an outage, and not with
+	// 503. Set it for Okta on a custom domain: Okta's own domains need no setting.
+	RetryOn429 bool `file:"retry_on_429"`
 }
 
 // A Rule gives scopes and entitlements to a group, or to everyone.

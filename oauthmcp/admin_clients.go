@@ -82,8 +82,9 @@ func (s *Server) DeleteClient(ctx context.Context, id string) error {
 	if err := s.clients.Store.DeleteClient(ctx, s.clients.Key(id)); err != nil {
 		return fmt.Errorf("oauthmcp: deleting a client: %w", err)
 	}
+	err := s.RevokeGrants(ctx, Selector{ClientID: id}) // before any event, since the hook may be slow
 	s.audit.Record(ctx, audit.Event{ClientID: id}, audit.ClientChanged, "deleted")
-	return s.RevokeGrants(ctx, Selector{ClientID: id})
+	return err
 }
 
 func (s *Server) clientWithSecret(ctx context.Context, id string) (storage.Client, error) {

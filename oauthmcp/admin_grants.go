@@ -89,8 +89,8 @@ func (s *Server) RevokeGrants(ctx context.Context, sel Selector) error {
 	if err != nil {
 		return err
 	}
-	s.audit.Record(ctx, audit.Event{Subject: sel.Subject, ClientID: sel.ClientID, Tenant: sel.Tenant}, audit.RevocationRequested, "admin")
-	if err := s.revoker.Index(ctx, index, "admin"); err != nil {
+	whose := audit.Event{Subject: sel.Subject, ClientID: sel.ClientID, Tenant: sel.Tenant}
+	if err := s.revoker.Index(ctx, index, whose, "admin"); err != nil {
 		return fmt.Errorf("oauthmcp: %w", err)
 	}
 	return nil
@@ -115,7 +115,10 @@ func (s *Server) RevokeGrant(ctx context.Context, id string) error {
 
 // RevokePerson ends the access of one of a tenant's people as of now, on every replica,
 // whether or not they are linked to an account. They can get access again with a newer
-// assertion or sign-in. After an error, call it again.
+// assertion or sign-in.
+//
+// A tenant or an issuer that the TenantResolver does not list is an error, unless the person
+// has grants from when it did. After any other error, call it again.
 func (s *Server) RevokePerson(ctx context.Context, r enterprise.Revocation) error {
 	byProvider := r.Subject != "" || r.Email != ""
 	if r.Tenant == "" || (byProvider && r.Issuer == "") || (!byProvider && r.DirectoryID == "") {
@@ -125,7 +128,7 @@ func (s *Server) RevokePerson(ctx context.Context, r enterprise.Revocation) erro
 	if r.DirectoryID != "" {
 		reason = "directory"
 	}
-	if err := s.revoker.Person(ctx, r, time.Time{}, reason); err != nil {
+	if err := s.revoker.Person(ctx, s.revocations.Tenants, r, reason); err != nil {
 		return fmt.Errorf("oauthmcp: %w", err)
 	}
 	return nil

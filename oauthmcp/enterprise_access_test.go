@@ -207,7 +207,7 @@ func TestSharedAndSeveralIdentityProviders(t *testing.T) {
 	w.postRevocation(order("globex-7f"), body).Fails(401, "revocation_unauthenticated")
 	w.postRevocation(order(nil), body).OK()
 	for subject, token := range tokens {
-		if ended := w.Call(token).Status == 401; ended != (subject == "tenant:acme:"+shared.Issuer+"#alice") {
+		if ended := w.Call(token).Status == 401; ended != strings.HasPrefix(subject, "tenant:acme:") {
 			t.Errorf("%s: ended is %v", subject, ended)
 		}
 	}

@@ -262,7 +262,7 @@ func TestRefusedLogoutEndsNothing(t *testing.T) {
 	w := newWorkplace(t)
 	token := w.token("alice")
 	for _, change := range []idpClaims{
-		{"events": nil}, {"events": idpClaims{"other": idpClaims{}}}, {"nonce": "n"}, {"sub": nil, "sid": "s"}, {"jti": nil}, {"exp": nil},
+		{"events": nil}, {"events": idpClaims{"other": idpClaims{}}}, {"nonce": "n"}, {"sub": nil}, {"sub": nil, "sid": 7}, {"jti": nil},
 		{"aud": nil}, {"aud": "notes-at-globex"}, {"aud": []string{"notes-at-acme", "other"}}, {"iss": globexIssuer, "aud": "notes-at-globex"},
 	} {
 		w.postLogout(w.acme.Sign("logout+jwt", logoutClaims(change))).Fails(400, "invalid_logout_token")

@@ -73,7 +73,7 @@ func New(cfg Config) (*Server, error) {
 	respond := &httpapi.Responder{URLs: urls, Audit: log}
 	tenants := newAuthority(c, log)
 	grants := &grant.Manager{
-		Issuer: c.Issuer, Keys: keys, Store: store,
+		Issuer: c.Issuer, Keys: keys, Store: store, Logger: c.Logger,
 		AccessTTL: c.AccessTTL, EnterpriseAccessTTL: c.EnterpriseAccessTTL, MaxAge: c.MaxGrantAge,
 		RefreshIdle: c.RefreshIdle, RefreshGrace: c.RefreshGrace, KeepOnReuse: c.KeepGrantOnReuse,
 	}

@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"net/http"
 	"strconv"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/call"
 )
 
 const messagesURN = "urn:ietf:params:scim:api:messages:2.0:"
@@ -55,7 +57,7 @@ func writeError(w http.ResponseWriter, r *http.Request, log *slog.Logger, err er
 	if ok {
 		log.DebugContext(r.Context(), "scim: refused", "method", r.Method, "status", response.status, "scim_type", response.scimType)
 	} else {
-		log.ErrorContext(r.Context(), "scim: unavailable", "method", r.Method, "error", err)
+		log.Log(r.Context(), call.FailureLevel(r.Context(), err), "scim: unavailable", "method", r.Method, "error", err)
 		w.Header().Set("Retry-After", "30")
 		response = &scimError{status: http.StatusServiceUnavailable, detail: "The request could not be completed just now. Send it again."}
 	}

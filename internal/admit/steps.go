@@ -149,7 +149,11 @@ func (c *check) readCutoffs(ctx context.Context, provedAt time.Time) error {
 	if err != nil {
 		return err
 	}
-	if cutoffs.RevokedSince(provedAt) {
+	stale, err := c.gate.Grants.RevokedSince(ctx, c.owner(), cutoffs, provedAt)
+	if err != nil {
+		return err
+	}
+	if stale {
 		return ErrStaleProof
 	}
 	c.Cutoffs = cutoffs

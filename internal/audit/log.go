@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/call"
@@ -16,6 +17,9 @@ type Log struct {
 	// Hook, if set, is the host's. It gets Timeout for each event, and cannot change an outcome.
 	Hook    func(context.Context, Event)
 	Timeout time.Duration
+
+	// backlog counts the events of batches that have yet to reach the hook.
+	backlog atomic.Int64
 }
 
 // Record reports any decision but a refusal.
@@ -32,6 +36,8 @@ func (l *Log) Failure(ctx context.Context, e Event, err error) {
 	level, message := slog.LevelInfo, "refused"
 	anonymous := e.ClientID == "" && e.Subject == "" && e.Tenant == ""
 	switch {
+	case failure.Outcome == catalog.Outage:
+		level, message = call.FailureLevel(ctx, failure.Cause), "failed"
 	case failure.Status >= 500:
 		level, message = slog.LevelError, "failed"
 	case anonymous && (failure.Entry == catalog.MissingToken || failure.Entry == catalog.InvalidToken):

@@ -167,8 +167,10 @@ var (
 		setting("IdentityProvider.ClientID must equal the JWT's sub")
 	RevocationForbidden = define("revocation_forbidden", "access_denied", 403,
 		"An identity provider can revoke only its own people. Name the person under its own issuer.")
+	RevocationUnavailable = define("revocation_unavailable", "temporarily_unavailable", 429,
+		"Something that this server depends on did not answer, so the revocation is not finished. Send it again shortly.").retry(Outage, 5)
 	InvalidLogoutToken = define("invalid_logout_token", "invalid_request", 400,
-		"The logout token is not valid, or its identity provider is not set up for logout. Send a signed one that has a sub.").
+		"The logout token is not valid, or its identity provider is not set up for logout. Send a signed one that has a sub or a sid.").
 		setting("IdentityProvider.BackchannelLogout and IdentityProvider.ClientID")
 )
 

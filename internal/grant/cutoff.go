@@ -3,7 +3,6 @@ package grant
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -15,21 +14,39 @@ import (
 // and no two replicas' clocks are compared. Cutoffs never expire.
 type Cutoffs [indexKinds]int64
 
+// RaiseCutoff revokes every grant under index, as of now or floor, whichever is later. Each is
+// refused from its next admission on, and at once when it has been deleted.
+func (m *Manager) RaiseCutoff(ctx context.Context, index Index, floor time.Time) error {
+	err := m.Store.RaiseMark(ctx, m.key(string(index)), max(time.Now().UnixMilli(), floor.UnixMilli()))
+	if err != nil {
+		return fmt.Errorf("raising a cutoff: %w", err)
+	}
+	return nil
+}
+
 // ReadCutoffs returns an owner's current cutoffs, in one call to the store.
 func (m *Manager) ReadCutoffs(ctx context.Context, o Owner) (Cutoffs, error) {
 	kinds, ids := o.indexes()
-	values, err := m.Store.GetMarks(ctx, m.Issuer, ids)
+	values, err := m.readMarks(ctx, ids)
 	if err != nil {
-		return Cutoffs{}, fmt.Errorf("reading cutoffs: %w", err)
-	}
-	if len(values) != len(ids) {
-		return Cutoffs{}, fmt.Errorf("the store returned %d marks for %d IDs", len(values), len(ids))
+		return Cutoffs{}, err
 	}
 	var cutoffs Cutoffs
 	for i, kind := range kinds {
 		cutoffs[kind] = values[i]
 	}
 	return cutoffs, nil
+}
+
+func (m *Manager) readMarks(ctx context.Context, ids []string) ([]int64, error) {
+	values, err := m.Store.GetMarks(ctx, m.Issuer, ids)
+	if err != nil {
+		return nil, fmt.Errorf("reading cutoffs: %w", err)
+	}
+	if len(values) != len(ids) {
+		return nil, fmt.Errorf("the store returned %d marks for %d IDs", len(values), len(ids))
+	}
+	return values, nil
 }
 
 // CheckCutoffs returns [ErrGone] if there has been a revocation since a grant of this owner
@@ -45,13 +62,6 @@ func (m *Manager) CheckCutoffs(ctx context.Context, o Owner, madeUnder Cutoffs) 
 		}
 	}
 	return nil
-}
-
-// RevokedSince reports whether there was a revocation at or after t. For the zero time, which
-// stands for a sign-in of unknown age, it reports false.
-func (c Cutoffs) RevokedSince(t time.Time) bool {
-	latest := slices.Max(c[:])
-	return latest != 0 && !t.IsZero() && t.UnixMilli() <= latest
 }
 
 // ClientWasRevoked reports whether the client's grants have ever been revoked.

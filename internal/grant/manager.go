@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/seal"
@@ -24,6 +25,7 @@ type Manager struct {
 	Issuer string
 	Keys   *seal.Ring
 	Store  storage.Store
+	Logger *slog.Logger
 
 	AccessTTL, EnterpriseAccessTTL time.Duration
 	RefreshIdle, RefreshGrace      time.Duration

@@ -3,43 +3,71 @@ package grant
 import (
 	"context"
 	"fmt"
-	"time"
+	"iter"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 )
 
-// Revoke ends every grant under index: it raises the cutoff to floor or now,
-// whichever is later, and then calls [Manager.DeleteAll].
-func (m *Manager) Revoke(ctx context.Context, index Index, floor time.Time, ended func(*Grant) error) error {
-	err := m.Store.RaiseMark(ctx, m.key(string(index)), max(time.Now().UnixMilli(), floor.UnixMilli()))
-	if err != nil {
-		return fmt.Errorf("raising a cutoff: %w", err)
+const (
+	// revocationPageSize is the most that a store lists at once.
+	revocationPageSize = 1000
+	// parallelDeletions bounds what one revocation puts in the store's queue, ahead of the guard.
+	parallelDeletions = 64
+	// fewGrants are deleted one by one, as most people's are.
+	fewGrants = 32
+)
+
+// Filed yields the grants under index, a page at a time, pending and expired ones too. It can
+// miss one that is being made. A grant that will not unseal has only its ID.
+func (m *Manager) Filed(ctx context.Context, index Index) iter.Seq2[[]*Grant, error] {
+	return func(yield func([]*Grant, error) bool) {
+		for cursor := ""; ; {
+			page, err := m.page(ctx, index, cursor, revocationPageSize)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			grants := make([]*Grant, len(page.Grants))
+			for i, row := range page.Grants {
+				if grants[i], err = m.open(row.Key.ID, row); err != nil {
+					grants[i] = &Grant{ID: row.Key.ID}
+				}
+			}
+			cursor = page.Next
+			if !yield(grants, nil) || cursor == "" {
+				return
+			}
+		}
 	}
-	return m.DeleteAll(ctx, index, ended)
 }
 
-// DeleteAll deletes the grants under index, pending ones too, but can miss one that
-// is being made. It reports each to ended, with only its ID if it will not unseal;
-// an error from ended stops it before that deletion.
-func (m *Manager) DeleteAll(ctx context.Context, index Index, ended func(*Grant) error) error {
-	for cursor := ""; ; {
-		page, err := m.page(ctx, index, cursor, pageSize)
-		if err != nil {
-			return err
-		}
-		for _, row := range page.Grants {
-			g, err := m.open(row.Key.ID, row)
-			if err != nil {
-				g = &Grant{ID: row.Key.ID}
+// DeleteEach deletes grants, in no order, and returns those that are gone. It begins no more
+// deletions once one has failed.
+func (m *Manager) DeleteEach(ctx context.Context, grants []*Grant) (deleted []*Grant, err error) {
+	workers := 1
+	if len(grants) > fewGrants {
+		workers = parallelDeletions
+	}
+	var next atomic.Int64
+	gone := make([]bool, len(grants))
+	group, running := errgroup.WithContext(context.WithoutCancel(ctx))
+	for range workers {
+		group.Go(func() error {
+			for i := next.Add(1) - 1; i < int64(len(grants)) && running.Err() == nil; i = next.Add(1) - 1 {
+				if err := m.Delete(ctx, grants[i].ID); err != nil {
+					return fmt.Errorf("grant %s: %w", grants[i].ID, err)
+				}
+				gone[i] = true
 			}
-			if err := ended(g); err != nil {
-				return err
-			}
-			if err := m.Delete(ctx, g.ID); err != nil {
-				return err
-			}
-		}
-		cursor = page.Next
-		if cursor == "" {
 			return nil
+		})
+	}
+	err = group.Wait()
+	for i, g := range grants {
+		if gone[i] {
+			deleted = append(deleted, g)
 		}
 	}
+	return deleted, err
 }

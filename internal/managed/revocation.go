@@ -3,22 +3,39 @@ package managed
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
+	"net/url"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/enterprise"
 	"github.com/gooauthmcp/go-oauthmcp/internal/assertion"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
+	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
 	"github.com/gooauthmcp/go-oauthmcp/internal/strictjson"
 )
 
 // An Order is an identity provider's verified word that access must end.
 type Order struct {
 	// Tenant is set once the signature is verified, even if the order is then refused.
-	Tenant   string
-	People   []enterprise.Revocation
+	Tenant string
+	// People have whichever of their names the identity provider gave, and Names finds the rest.
+	People   []grant.Person
+	Names    Names
 	IssuedAt time.Time
+	// RetryOn429 is set if the sender repeats a request only after a 429. It comes with an error
+	// too, and so may be an unverified claim.
+	RetryOn429 bool
+}
+
+// oktaDomains are those of Okta's own issuers. Its Universal Logout is reported to retry after a
+// 429, and not after a 503.
+var oktaDomains = []string{".okta.com", ".oktapreview.com", ".okta-emea.com", ".okta-gov.com", ".okta.mil"}
+
+func isOkta(issuer string) bool {
+	u, err := url.Parse(issuer)
+	return err == nil && slices.ContainsFunc(oktaDomains, func(domain string) bool { return strings.HasSuffix(u.Hostname(), domain) })
 }
 
 // VerifyGlobalRevocation checks a Global Token Revocation request that was sent to
@@ -32,11 +49,12 @@ func (a *Authority) VerifyGlobalRevocation(ctx context.Context, endpoint, bearer
 		return Order{}, refuse(catalog.RevocationUnauthenticated, err)
 	}
 	trusted, err := a.signer(ctx, t, t.Subject, catalog.RevocationUnauthenticated)
+	retryOn429 := trusted.provider.RetryOn429 || isOkta(t.Issuer)
 	if err != nil {
-		return Order{}, err
+		return Order{RetryOn429: retryOn429}, err
 	}
 
-	order := Order{Tenant: trusted.tenant.ID, IssuedAt: t.IssuedAt.Time()}
+	order := Order{Tenant: trusted.tenant.ID, Names: Names{a, trusted.tenant}, IssuedAt: t.IssuedAt.Time(), RetryOn429: retryOn429}
 	var request struct {
 		SubID *subjectID `json:"sub_id"`
 		// Subject is the name in early drafts.
@@ -61,14 +79,14 @@ type subjectID struct {
 
 const maxAliases = 16
 
-func (s *subjectID) people(t trust) ([]enterprise.Revocation, error) {
+func (s *subjectID) people(t trust) ([]grant.Person, error) {
 	names := []subjectID{*s}
 	if s.Format == "aliases" && len(s.Identifiers) <= maxAliases {
 		names = s.Identifiers
 	}
-	var people []enterprise.Revocation
+	var people []grant.Person
 	for _, name := range names {
-		person := enterprise.Revocation{Tenant: t.tenant.ID, Issuer: t.provider.Issuer}
+		person := grant.Person{Tenant: t.tenant.ID, Issuer: t.provider.Issuer}
 		switch name.Format {
 		case "email":
 			person.Email = name.Email
@@ -92,45 +110,6 @@ func (s *subjectID) people(t trust) ([]enterprise.Revocation, error) {
 	return people, nil
 }
 
-// VerifyLogout checks an OpenID Connect back-channel logout token.
-func (a *Authority) VerifyLogout(ctx context.Context, raw string) (Order, error) {
-	t, err := assertion.Parse(raw)
-	if err == nil {
-		err = cmp.Or(checkType(t, "logout+jwt"), checkLogoutClaims(t), checkCommon(t))
-	}
-	if err != nil {
-		return Order{}, refuse(catalog.InvalidLogoutToken, err)
-	}
-	trusted, err := a.signer(ctx, t, t.Audience[0], catalog.InvalidLogoutToken)
-	if err != nil {
-		return Order{}, err
-	}
-	order := Order{Tenant: trusted.tenant.ID, IssuedAt: t.IssuedAt.Time()}
-	if !trusted.provider.BackchannelLogout {
-		return order, refuse(catalog.InvalidLogoutToken, errors.New("back-channel logout is off for this identity provider"))
-	}
-	order.People = []enterprise.Revocation{{Tenant: order.Tenant, Issuer: t.Issuer, Subject: t.Subject}}
-	return order, nil
-}
-
-func checkLogoutClaims(t *assertion.Token) error {
-	claims, err := assertion.Decode[struct {
-		Events struct {
-			Logout *struct{} `json:"http://schemas.openid.net/event/backchannel-logout"`
-		} `json:"events"`
-		Nonce *json.RawMessage `json:"nonce"`
-	}](t.Payload)
-	switch {
-	case err != nil:
-		return err
-	case claims.Events.Logout == nil || claims.Nonce != nil:
-		return errors.New("it needs the logout event, and no nonce")
-	case len(t.Audience) != 1 || t.Audience[0] == "":
-		return errors.New("its aud must be one client ID")
-	}
-	return nil
-}
-
 // checkType allows an untyped token, since only some providers type these.
 func checkType(t *assertion.Token, want string) error {
 	if t.Type != "" && t.Type != "jwt" && t.Type != want {
@@ -140,7 +119,7 @@ func checkType(t *assertion.Token, want string) error {
 }
 
 // signer finds the one provider entry with this client ID, and checks that it
-// signed t.
+// signed t. If its keys cannot be had, it returns the entry with that error.
 func (a *Authority) signer(ctx context.Context, t *assertion.Token, clientID string, refusal *catalog.Entry) (trust, error) {
 	trusted, err := a.resolve(ctx, enterprise.TenantQuery{Issuer: t.Issuer, ClientID: clientID})
 	if errors.Is(err, catalog.UnknownIdentityProvider) {
@@ -151,7 +130,7 @@ func (a *Authority) signer(ctx context.Context, t *assertion.Token, clientID str
 	if err := a.verify(ctx, trusted.provider, t); errors.Is(err, errSignature) {
 		return trust{}, refuse(refusal, err)
 	} else if err != nil {
-		return trust{}, err
+		return trusted, err
 	}
 	claims, err := assertion.Decode[struct {
 		Tenant string `json:"tenant"`

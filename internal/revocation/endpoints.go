@@ -50,25 +50,29 @@ func (e *Endpoints) BackchannelLogoutHandler() http.Handler {
 	})
 }
 
-// handler makes an endpoint that carries out what verify finds in a request. Once that is
-// verified it goes on, even if the identity provider hangs up.
+// handler makes an endpoint that carries out what verify finds in a request. It goes on even if
+// the identity provider hangs up, since that may never ask again.
 func (e *Endpoints) handler(reason string, status int, verify func(http.ResponseWriter, *http.Request) (managed.Order, error)) http.Handler {
-	return e.Respond.API(http.MethodPost, func(w http.ResponseWriter, r *http.Request, event *audit.Event) error {
+	api := e.Respond.API(http.MethodPost, func(w http.ResponseWriter, r *http.Request, event *audit.Event) error {
 		if e.Tenants == nil {
 			return catalog.NotFound
 		}
 		order, err := verify(w, r)
 		event.Tenant = order.Tenant
-		if err != nil {
-			return err
+		if err == nil {
+			err = e.Revoker.Order(r.Context(), order, reason)
 		}
-		for _, person := range order.People {
-			if err := e.Revoker.Person(context.WithoutCancel(r.Context()), person, order.IssuedAt, reason); err != nil {
-				return err
-			}
+		switch {
+		case order.RetryOn429 && catalog.Retryable(err):
+			return catalog.RevocationUnavailable.Because(err)
+		case err != nil:
+			return err
 		}
 		w.Header().Set("Cache-Control", "no-store")
 		w.WriteHeader(status)
 		return nil
+	})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		api.ServeHTTP(w, r.WithContext(context.WithoutCancel(r.Context())))
 	})
 }
