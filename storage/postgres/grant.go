@@ -1,8 +1,10 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/jackc/pgx/v5"
@@ -47,9 +49,23 @@ func (s *Store) SwapGrant(ctx context.Context, g storage.Grant) error {
 		g.Key.Issuer, g.Key.ID, g.Version, timestamp(g.ExpiresAt), g.Data)
 }
 
-// DeleteGrant implements [storage.GrantStore].
+// DeleteGrant implements [storage.GrantStore]. Concurrent calls share a statement.
 func (s *Store) DeleteGrant(ctx context.Context, key storage.Key) error {
-	return s.exec(ctx, `DELETE FROM oauthmcp_grants WHERE issuer = $1 AND id = $2`, key.Issuer, key.ID)
+	return s.deletions.Do(ctx, key, s.deleteGrants)
+}
+
+func (s *Store) deleteGrants(ctx context.Context, keys []storage.Key) error {
+	// Every replica locks rows in this order, so that two batches cannot deadlock.
+	slices.SortFunc(keys, func(a, b storage.Key) int { return cmp.Or(cmp.Compare(a.Issuer, b.Issuer), cmp.Compare(a.ID, b.ID)) })
+	var issuers, ids []string
+	for _, key := range keys {
+		issuers, ids = append(issuers, key.Issuer), append(ids, key.ID)
+	}
+	return s.exec(ctx, `
+		DELETE FROM oauthmcp_grants WHERE serial = ANY (ARRAY(
+			SELECT serial FROM unnest($1::text[], $2::text[]) k (issuer, id),
+			LATERAL (SELECT serial FROM oauthmcp_grants WHERE issuer = k.issuer AND id = k.id FOR UPDATE) g))`,
+		issuers, ids)
 }
 
 // ListGrants implements [storage.GrantStore].

@@ -21,6 +21,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/coalesce"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
@@ -45,6 +46,7 @@ type Store struct {
 	prefix tablePrefix
 	// localLocks orders this replica's callers of withAdvisoryLock.
 	localLocks keyedMutex
+	deletions  coalesce.Queue[storage.Key]
 
 	stopSweeper context.CancelFunc
 	sweeperDone chan struct{}

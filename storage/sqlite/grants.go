@@ -55,9 +55,20 @@ func (s *Store) SwapGrant(ctx context.Context, g storage.Grant) error {
 	})
 }
 
-// DeleteGrant implements [storage.GrantStore].
+// DeleteGrant implements [storage.GrantStore]. Concurrent calls share a transaction.
 func (s *Store) DeleteGrant(ctx context.Context, key storage.Key) error {
-	return s.write(ctx, func(t transaction) error { return t.exec(deleteGrant, key.Issuer, key.ID) })
+	return s.deletions.Do(ctx, key, s.deleteGrants)
+}
+
+func (s *Store) deleteGrants(ctx context.Context, keys []storage.Key) error {
+	return s.write(ctx, func(t transaction) error {
+		for _, key := range keys {
+			if err := t.exec(deleteGrant, key.Issuer, key.ID); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // ListGrants implements [storage.GrantStore]. Its cursor is the row number of the

@@ -31,6 +31,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/coalesce"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
@@ -43,6 +44,7 @@ type Store struct {
 	// context, and unlike the pool it serves in order of arrival.
 	writeLock chan struct{}
 	nextSweep time.Time // guarded by writeLock
+	deletions coalesce.Queue[storage.Key]
 }
 
 var (

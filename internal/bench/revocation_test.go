@@ -1,0 +1,76 @@
+package bench
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+
+	"github.com/gooauthmcp/go-oauthmcp/enterprise"
+	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
+	"github.com/gooauthmcp/go-oauthmcp/storage"
+)
+
+// BenchmarkRevokeTenant times RevokeGrants for a tenant whose people have one grant each, with
+// an audit hook. Setting up takes far longer than that, so run it with -benchtime 1x.
+func BenchmarkRevokeTenant(b *testing.B) {
+	for _, engine := range []struct {
+		name string
+		open func(*testing.B) storage.Store
+	}{{"sqlite", newSQLite}, {"postgres", newPostgres}, {"redis", newRedis}} {
+		b.Run(engine.name, func(b *testing.B) {
+			people := size(100_000, 40)
+			for range b.N {
+				b.StopTimer()
+				var ended atomic.Int64
+				admin := newLargeTenant(b, engine.open(b), people, func(_ context.Context, e oauthmcp.Event) {
+					if e.Type == oauthmcp.EventRevoked {
+						ended.Add(1)
+					}
+				})
+				b.StartTimer()
+				check(b, admin.RevokeGrants(b.Context(), oauthmcp.Selector{Tenant: "acme"}))
+				b.StopTimer()
+				if ended.Load() != int64(people) {
+					b.Fatalf("%d of %d grants ended", ended.Load(), people)
+				}
+			}
+		})
+	}
+}
+
+func newLargeTenant(b *testing.B, store storage.Store, people int, audit func(context.Context, oauthmcp.Event)) *oauthmcp.Server {
+	const idp, signInsAtOnce = "https://idp.example.com", 4
+	key, sign := newSigner(b, "oauth-id-jag+jwt")
+	keys, err := json.Marshal(jose.JSONWebKeySet{Keys: []jose.JSONWebKey{{Key: key, Algorithm: "ES256", Use: "sig"}}})
+	check(b, err)
+	resolver, err := enterprise.Static(enterprise.Tenant{
+		ID: "acme", Contract: enterprise.Contract{ManagedAuthorization: true},
+		IdentityProviders: []enterprise.IdentityProvider{{Issuer: idp, JWKSURI: idp + "/keys"}},
+		Access:            []enterprise.Rule{{Everyone: true, Scopes: []string{scope}}},
+	})
+	check(b, err)
+	cfg := defaults(store)
+	cfg.Network.Transport, cfg.Enterprise, cfg.Audit = everyURL(keys), &enterprise.Config{Tenants: resolver}, audit
+	cfg.Clients = []oauthmcp.Client{{ID: agentID, Secrets: []string{agentSecret}, GrantTypes: []string{jwtBearer}}}
+	s, admin := newOAuthMCP(b, cfg)
+
+	var wg sync.WaitGroup
+	for first := range signInsAtOnce {
+		wg.Go(func() {
+			for i := first; i < people && !b.Failed(); i += signInsAtOnce {
+				assertion := sign(claims{
+					Claims: jwt.Claims{Issuer: idp, Subject: person(i), Audience: jwt.Audience{issuer}}, ClientID: agentID, Scope: scope,
+				})
+				serve(b, s, assertionRequest(assertion), http.StatusOK)
+			}
+		})
+	}
+	wg.Wait()
+	return admin
+}
