@@ -57,6 +57,10 @@ type EntryQuery struct {
 	Index string
 	// Offset entries are skipped, and at most Limit (0 to 1,000) are returned.
 	Offset, Limit int
+	// After, unless empty, is the last ID of the page before, and means that the
+	// caller ignores Total. A store in which skipping or counting is slow returns the
+	// entries after that ID instead, and counts nothing. Any other may ignore it.
+	After string
 }
 
 // An EntryPage is the answer to an [EntryQuery].

@@ -47,7 +47,7 @@ func NewHandler(c Config) (http.Handler, error) {
 	if err != nil {
 		return nil, fmt.Errorf("scim: Config.BaseURL: %w", err)
 	}
-	return &handler{config: c, basePath: base.Path}, nil
+	return &handler{config: c, basePath: base.Path, largeBodies: largeBodies{byTenant: map[string]int{}}}, nil
 }
 
 func (c Config) validate() error {

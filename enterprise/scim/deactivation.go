@@ -3,6 +3,7 @@ package scim
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/directory"
@@ -46,11 +47,14 @@ func (s *tenantRequest) deactivateDespiteRefusal(ctx context.Context, id string,
 // The userName alone does not tell, since a newcomer can have a taken one.
 func (s *tenantRequest) existingUser(ctx context.Context, body strictjson.Value) (string, error) {
 	name, externalID := userAttribute(body, directory.UserName).Text(), userAttribute(body, directory.ExternalID).Text()
+	if len(name) > maxKeySize || len(externalID) > maxKeySize {
+		return "", nil
+	}
 	found, _, err := s.store.list(ctx, userType, storage.EntryQuery{Index: directory.Index(directory.UserName, name), Limit: 1})
-	if len(found) == 0 || externalID == "" || found[0].attributes.text(directory.ExternalID) != externalID {
+	if len(found) == 0 || !slices.Contains(found[0].Indexes, directory.Index(directory.ExternalID, externalID)) {
 		return "", err
 	}
-	return found[0].id, err
+	return found[0].ID, nil
 }
 
 // patchedActive returns the last value that the operations give to active.

@@ -48,8 +48,7 @@ func (s *tenantRequest) serveDiscovery(w http.ResponseWriter, r *http.Request, e
 // writeDescriptions writes the one with that id, or all if it is empty.
 func writeDescriptions[T interface{ id() string }](w http.ResponseWriter, kind string, all []T, id string) error {
 	if id == "" {
-		writeList(w, all, len(all), 1)
-		return nil
+		return writeList(w, all, len(all), 1, func(out *stream, d T) error { return out.value(d) })
 	}
 	for _, d := range all {
 		if strings.EqualFold(d.id(), id) {

@@ -1,12 +1,6 @@
 package scim
 
 import (
-	"bytes"
-	"errors"
-	"io"
-	"maps"
-	"net/http"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -20,89 +14,99 @@ type edit struct {
 	replacement object
 	steps       []step
 	members     memberEdit
-	paths       parser
+
+	// The rest hold the limits on reading one request.
+	paths      parser
+	values     decoder
+	operations int
 }
 
-func readBody(w http.ResponseWriter, r *http.Request) (strictjson.Value, error) {
-	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodySize))
-	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return nil, tooLarge("The body is larger than the limit of %d MiB.", maxBodySize>>20)
-	} else if err != nil {
-		return nil, err
-	}
-	return parseObject(bytes.TrimPrefix(data, []byte("\uFEFF")))
-}
-
-func parseEdit(t *resourceType, text strictjson.Value, isPatch bool) (*edit, error) {
-	if !utf8.Valid(text) { // RFC 7644, section 3.8
+func parseEdit(t *resourceType, body strictjson.Value, isPatch bool) (*edit, error) {
+	if !utf8.Valid(body) { // RFC 7644, section 3.8
 		return nil, badRequest(invalidSyntax, "The body is not UTF-8.")
 	}
-	body, err := decodeObject(text, maxBodyDepth)
-	if err != nil {
-		return nil, err
-	}
-	e := &edit{paths: parser{typ: t}}
+	e := &edit{paths: parser{typ: t}, values: decoder{budget: maxWorkingSize}}
 	if isPatch {
 		return e, e.addOperations(t, body)
 	}
 	return e, e.replaceWith(t, body)
 }
 
-func (e *edit) replaceWith(t *resourceType, body object) error {
-	// A core attribute may come with its schema's URN, and means the same (RFC 7644, section 3.10).
-	e.replacement, _ = body.get(t.urn()).(object)
-	if e.replacement == nil {
-		e.replacement = object{}
+func (e *edit) replaceWith(t *resourceType, body strictjson.Value) error {
+	fields, err := splitResource(t, body)
+	if err != nil {
+		return err
 	}
-	body.set(t.urn(), nil)
-	prefix := strings.ToLower(t.urn()) + ":"
-	for key, f := range body {
-		if name, ok := strings.CutPrefix(key, prefix); ok {
-			f.name = name
+	e.replacement = object{}
+	defined := t.attributes()
+	for _, f := range fields {
+		// A provider may repeat a user's groups, which are read-only, however many they are.
+		if defined.find(f.key).isReadOnly() || t == groupType && f.key == "members" {
+			continue
 		}
-		e.replacement.set(f.name, f.value)
+		value, err := e.values.decodeMember(f.name, f.value, maxBodyDepth-1)
+		if err != nil {
+			return err
+		}
+		e.replacement.set(f.name, value)
 	}
 	if t != groupType {
 		return nil
 	}
-	members := e.replacement.get("members")
-	e.replacement.set("members", nil)
-	return e.members.apply(step{op: opReplace, value: members})
+	return e.members.apply(opReplace, path{}, fields.get("members"))
 }
 
 // addOperations reads the body of a PATCH (RFC 7644, section 3.5.2).
-func (e *edit) addOperations(t *resourceType, body object) error {
-	operations, _ := body.get("Operations").([]any)
-	if len(operations) == 0 {
-		return badRequest(invalidSyntax, "A PATCH needs a list of Operations.")
+func (e *edit) addOperations(t *resourceType, body strictjson.Value) error {
+	fields, err := splitObject(body)
+	if err != nil {
+		return err
 	}
-	if len(operations) > maxOperations {
-		return tooLarge("A PATCH may have at most %d operations.", maxOperations)
-	}
-	for _, item := range operations {
-		operation, _ := item.(object)
-		op, target := strings.ToLower(operation.text("op")), operation.get("path")
-		value, hasValue := operation["value"]
-		switch _, isText := target.(string); {
-		case op != opAdd && op != opReplace && op != opRemove:
-			return badRequest(invalidSyntax, "Each operation needs an op of add, replace or remove.")
-		case target != nil && !isText:
-			return badRequest(invalidPath, "A path must be a string.")
-		case op != opRemove && !hasValue:
-			return badRequest(invalidValue, "The operation %s needs a value.", op)
+	for item := range fields.get("operations").Elements() {
+		if item.IsNull() {
+			continue
 		}
-		if err := e.addOperation(t, op, operation.text("path"), value.value, false); err != nil {
+		operation, err := splitObject(item)
+		if err != nil {
 			return err
 		}
+		op, target, value := strings.ToLower(operation.get("op").Text()), operation.get("path"), operation.get("value")
+		switch {
+		case op != opAdd && op != opReplace && op != opRemove:
+			return badRequest(invalidSyntax, "Each operation needs an op of add, replace or remove.")
+		case !target.IsNull() && !target.IsString():
+			return badRequest(invalidPath, "A path must be a string.")
+		case op != opRemove && value == nil:
+			return badRequest(invalidValue, "The operation %s needs a value.", op)
+		}
+		if text := target.Text(); text == "" || strings.EqualFold(text, t.urn()) {
+			err = e.addPathless(t, op, value)
+		} else {
+			err = e.addOperation(t, op, text, value, false)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if e.operations == 0 {
+		return badRequest(invalidSyntax, "A PATCH needs a list of Operations.")
+	}
+	return nil
+}
+
+func (e *edit) countOperation() error {
+	e.operations++
+	if e.operations > maxOperations {
+		return tooLarge("A PATCH may have at most %d operations.", maxOperations)
 	}
 	return nil
 }
 
 // addOperation adds one operation. It is implied if it comes from an attribute in
 // the value of an operation without a path.
-func (e *edit) addOperation(t *resourceType, op, target string, value any, implied bool) error {
-	if target == "" || strings.EqualFold(target, t.urn()) {
-		return e.addPathless(t, op, value)
+func (e *edit) addOperation(t *resourceType, op, target string, text strictjson.Value, implied bool) error {
+	if err := e.countOperation(); err != nil {
+		return err
 	}
 	p, err := e.paths.parsePath(target)
 	switch {
@@ -113,11 +117,14 @@ func (e *edit) addOperation(t *resourceType, op, target string, value any, impli
 	case p.defined.isReadOnly():
 		return badRequest(mutability, "%s is read-only.", p.defined.Name)
 	case t == groupType && p.is("members"):
-		return e.members.apply(step{op, p, value})
+		return e.members.apply(op, p, text)
 	case len(e.steps) == maxSteps:
 		return tooLarge("A PATCH may make at most %d changes besides those to members.", maxSteps)
-	case len(encode(value)) > maxAttributesSize:
-		return errAttributesTooLarge
+	}
+	const enclosing = 3 // the body, Operations and the operation
+	value, err := e.values.decode(text, maxBodyDepth-enclosing)
+	if err != nil {
+		return err
 	}
 	e.steps = append(e.steps, step{op, p, value})
 	return nil
@@ -125,16 +132,22 @@ func (e *edit) addOperation(t *resourceType, op, target string, value any, impli
 
 // addPathless adds an operation for each attribute in value (RFC 7644, sections
 // 3.5.2.1 and 3.5.2.3).
-func (e *edit) addPathless(t *resourceType, op string, value any) error {
+func (e *edit) addPathless(t *resourceType, op string, value strictjson.Value) error {
 	if op == opRemove { // RFC 7644, section 3.5.2.2
 		return badRequest(noTarget, "The operation remove needs a path.")
 	}
-	values, ok := value.(object)
-	if !ok {
+	if !value.IsObject() {
 		return badRequest(invalidValue, "An operation without a path needs an object as its value.")
 	}
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if err := e.addOperation(t, op, values[key].name, values[key].value, true); err != nil {
+	fields, err := splitResource(t, value)
+	if err != nil {
+		return err
+	}
+	if len(fields) == 0 {
+		return e.countOperation()
+	}
+	for _, f := range fields {
+		if err := e.addOperation(t, op, f.name, f.value, true); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/strictjson"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
@@ -17,26 +18,37 @@ type memberEdit struct {
 	isMember map[string]bool
 }
 
-func (m *memberEdit) apply(s step) error {
-	if s.path.where != nil || s.path.sub != "" {
-		if s.op == opRemove && len(s.path.where) == 1 && s.path.sub == "" {
-			if id, ok := s.path.where[0].requires("value"); ok {
+// apply reads the members from their text, one at a time.
+func (m *memberEdit) apply(op string, p path, value strictjson.Value) error {
+	if p.where != nil || p.sub != "" {
+		if op == opRemove && len(p.where) == 1 && p.sub == "" {
+			if id, ok := p.where[0].requires("value"); ok {
 				m.set(id, false)
 				return nil
 			}
 		}
 		return badRequest(invalidPath, `The path must be members or, to remove one, members[value eq "id"].`)
 	}
-	if s.op == opReplace || s.op == opRemove && s.value == nil {
+	if op == opReplace || op == opRemove && value.IsNull() {
 		*m = memberEdit{clear: true}
 	}
-	for _, item := range asList(s.value) {
-		member, _ := item.(object)
-		id := member.text("value")
+	items := value.Elements()
+	if !value.IsArray() {
+		items = slices.Values([]strictjson.Value{value})
+	}
+	for item := range items {
+		if item.IsNull() {
+			continue
+		}
+		member, err := splitObject(item)
+		if err != nil {
+			return err
+		}
+		id := member.get("value").Text()
 		if id == "" {
 			return badRequest(invalidValue, "Each member must be an object whose value is a user's id.")
 		}
-		m.set(id, s.op != opRemove)
+		m.set(id, op != opRemove)
 	}
 	return nil
 }

@@ -21,17 +21,19 @@ import (
 )
 
 type handler struct {
-	config   Config
-	basePath string
+	config      Config
+	basePath    string
+	largeBodies largeBodies
 }
 
 // A tenantRequest serves one request, once its bearer token is verified.
 type tenantRequest struct {
-	tenant  enterprise.Tenant
-	baseURL string // the tenant's own, with a final slash
-	store   store
-	revoker enterprise.Revoker
-	log     *slog.Logger
+	tenant      enterprise.Tenant
+	baseURL     string // the tenant's own, with a final slash
+	store       store
+	revoker     enterprise.Revoker
+	log         *slog.Logger
+	largeBodies *largeBodies
 }
 
 var (
@@ -88,8 +90,9 @@ func (h *handler) authenticate(r *http.Request, id string) (*tenantRequest, erro
 			users:   directory.Collection(c.Issuer, id, storage.UserEntry),
 			groups:  directory.Collection(c.Issuer, id, storage.GroupEntry),
 		},
-		revoker: c.Revoker,
-		log:     c.Logger.With("tenant", id),
+		revoker:     c.Revoker,
+		log:         c.Logger.With("tenant", id),
+		largeBodies: &h.largeBodies,
 	}, nil
 }
 
@@ -153,15 +156,13 @@ func (s *tenantRequest) serveRead(w http.ResponseWriter, r *http.Request, t *res
 }
 
 func (s *tenantRequest) serveWrite(w http.ResponseWriter, r *http.Request, t *resourceType, id string) error {
-	body, err := readBody(w, r)
-	if err != nil {
+	return s.withBody(w, r, func(body strictjson.Value) error {
+		err := s.serveEdit(w, r, t, id, body)
+		if _, refused := errors.AsType[*scimError](err); refused && t == userType {
+			return cmp.Or(s.deactivateDespiteRefusal(r.Context(), id, body, r.Method == http.MethodPatch), err)
+		}
 		return err
-	}
-	err = s.serveEdit(w, r, t, id, body)
-	if _, refused := errors.AsType[*scimError](err); refused && t == userType {
-		return cmp.Or(s.deactivateDespiteRefusal(r.Context(), id, body, r.Method == http.MethodPatch), err)
-	}
-	return err
+	})
 }
 
 func (s *tenantRequest) serveEdit(w http.ResponseWriter, r *http.Request, t *resourceType, id string, body strictjson.Value) error {

@@ -15,8 +15,18 @@ import (
 // A page collects the part of a list that was asked for.
 type page struct {
 	offset, limit int
-	resources     []resource
+	entries       []storage.Entry
 	total         int
+	size          int // of the entries' data
+}
+
+// isFull can end a page before its count (RFC 7644, section 3.4.2.4).
+func (p *page) isFull() bool { return len(p.entries) == p.limit || p.size >= maxPageDataSize }
+
+func (p *page) add(e storage.Entry) {
+	if !p.isFull() {
+		p.entries, p.size = append(p.entries, e), p.size+len(e.Data)
+	}
 }
 
 func (s *tenantRequest) serveList(w http.ResponseWriter, r *http.Request, t *resourceType, v view) error {
@@ -34,20 +44,40 @@ func (s *tenantRequest) serveList(w http.ResponseWriter, r *http.Request, t *res
 	if filter := parameter(query, "filter"); filter != "" {
 		err = s.search(ctx, t, filter, &p)
 	} else {
-		p.resources, p.total, err = s.store.list(ctx, t, storage.EntryQuery{Offset: p.offset, Limit: p.limit})
+		err = s.listAll(ctx, t, &p)
 	}
 	if err != nil {
 		return err
 	}
-	rendered := make([]object, len(p.resources))
-	for i, res := range p.resources {
-		rendered[i], err = s.render(ctx, res, v)
+	return writeList(w, p.entries, p.total, p.offset+1, func(out *stream, e storage.Entry) error {
+		res, err := decodeResource(t, e)
 		if err != nil {
 			return err
 		}
+		return s.render(ctx, out, res, v)
+	})
+}
+
+// listAll fills p for a request without a filter.
+func (s *tenantRequest) listAll(ctx context.Context, t *resourceType, p *page) error {
+	q := storage.EntryQuery{Offset: p.offset}
+	for {
+		q.Limit = min(scanSize, p.limit-len(p.entries))
+		found, total, err := s.store.list(ctx, t, q)
+		if err != nil {
+			return err
+		}
+		if q.After == "" {
+			p.total = total
+		}
+		for _, e := range found {
+			p.add(e)
+		}
+		if p.isFull() || len(found) < q.Limit {
+			return nil
+		}
+		q.Offset, q.After = q.Offset+len(found), found[len(found)-1].ID
 	}
-	writeList(w, rendered, p.total, p.offset+1)
-	return nil
 }
 
 func intParameter(query url.Values, name string, fallback int) (int, error) {
@@ -72,15 +102,11 @@ func (s *tenantRequest) search(ctx context.Context, t *resourceType, filter stri
 	// Memberships are not among a resource's attributes. They are looked up from
 	// the user's side, so that no group is read whole.
 	var conditions []condition
-	var memberships [][]resource
+	var members []string
 	for _, c := range parsed {
 		switch user, ok := c.requires("members"); {
 		case t == groupType && ok && len(c.where) <= 1:
-			groups, err := s.store.groupsOf(ctx, user)
-			if err != nil {
-				return err
-			}
-			memberships = append(memberships, groups)
+			members = append(members, user)
 		case t == groupType && c.is("members"), t == userType && c.is("groups"):
 			return badRequest(invalidFilter, `The only filter on membership is members eq "id", on Groups.`)
 		default:
@@ -88,41 +114,61 @@ func (s *tenantRequest) search(ctx context.Context, t *resourceType, filter stri
 		}
 	}
 
-	consider := func(candidates []resource) {
-		for _, res := range candidates {
-			if inAll(res, memberships) && matches(s.document(res), conditions) {
+	consider := func(candidates []storage.Entry) error {
+		for _, e := range candidates {
+			res, err := decodeResource(t, e)
+			if err != nil {
+				return err
+			}
+			if matches(s.document(res), conditions) {
 				p.total++
-				if p.total > p.offset && len(p.resources) < p.limit {
-					p.resources = append(p.resources, res)
+				if p.total > p.offset {
+					p.add(e)
 				}
 			}
 		}
-	}
-	if memberships != nil {
-		consider(memberships[0])
 		return nil
 	}
-	return s.candidates(ctx, t, conditions, consider)
-}
-
-func inAll(group resource, lists [][]resource) bool {
-	for _, list := range lists {
-		if !slices.ContainsFunc(list, func(r resource) bool { return r.id == group.id }) {
-			return false
-		}
+	if members == nil {
+		return s.candidates(ctx, t, conditions, consider)
 	}
-	return true
+	groups, err := s.groupsWithAll(ctx, members)
+	if err != nil {
+		return err
+	}
+	return consider(groups)
 }
 
-// candidates calls consider with the resources that might match, in order of id.
-// It reads the whole collection unless a condition is on id or an indexed attribute.
-func (s *tenantRequest) candidates(ctx context.Context, t *resourceType, conditions []condition, consider func([]resource)) error {
-	q := storage.EntryQuery{Limit: maxPageSize}
+// groupsWithAll returns the groups that all of the users are in, in order of id.
+func (s *tenantRequest) groupsWithAll(ctx context.Context, users []string) ([]storage.Entry, error) {
+	var common []storage.Entry
+	for i, user := range users {
+		groups, err := s.store.groupsOf(ctx, user)
+		if err != nil {
+			return nil, err
+		}
+		if i > 0 {
+			groups = slices.DeleteFunc(groups, func(group storage.Entry) bool {
+				_, found := slices.BinarySearchFunc(common, group, compareIDs)
+				return !found
+			})
+		}
+		common = groups
+	}
+	return common, nil
+}
+
+// candidates calls consider with the entries that might match, in order of id. It
+// reads the whole collection unless a condition is on id or an indexed attribute.
+func (s *tenantRequest) candidates(ctx context.Context, t *resourceType, conditions []condition, consider func([]storage.Entry) error) error {
+	q := storage.EntryQuery{Limit: scanSize}
 	for _, c := range conditions {
 		if id, ok := c.requires("id"); ok {
 			found, err := s.store.find(ctx, t, id)
-			consider(found)
-			return err
+			if err != nil {
+				return err
+			}
+			return consider(found)
 		}
 		for _, attribute := range t.indexed() {
 			if value, ok := c.requires(attribute); ok && value != "" {
@@ -130,11 +176,14 @@ func (s *tenantRequest) candidates(ctx context.Context, t *resourceType, conditi
 			}
 		}
 	}
-	for ; ; q.Offset += q.Limit {
+	for {
 		found, _, err := s.store.list(ctx, t, q)
-		consider(found)
-		if err != nil || len(found) < q.Limit {
+		if err != nil {
 			return err
 		}
+		if err := consider(found); err != nil || len(found) < q.Limit {
+			return err
+		}
+		q.Offset, q.After = q.Offset+len(found), found[len(found)-1].ID
 	}
 }

@@ -3,8 +3,6 @@ package scim
 import (
 	"encoding/json"
 	"strings"
-
-	"github.com/gooauthmcp/go-oauthmcp/internal/strictjson"
 )
 
 // An object is a JSON object whose names ignore case, as SCIM's do. Since a
@@ -107,69 +105,22 @@ func clone(value any) any {
 	return value
 }
 
-func parseObject(data []byte) (strictjson.Value, error) {
-	parsed, err := strictjson.Parse(data)
-	if err != nil {
-		return nil, badRequest(invalidSyntax, "The body must be one JSON object, but is not JSON: %v.", err)
-	}
-	if !parsed.IsObject() {
-		return nil, badRequest(invalidSyntax, "The body must be one JSON object.")
-	}
-	return parsed, nil
-}
-
-// decodeObject reads a request's body, or the attributes of a stored resource.
-func decodeObject(data []byte, maxDepth int) (object, error) {
-	parsed, err := parseObject(data)
-	if err != nil {
-		return nil, err
-	}
-	value, err := decodeValue(parsed, maxDepth)
-	o, _ := value.(object)
-	return o, err
-}
-
-// decodeValue cannot be strictjson.Unmarshal, because SCIM's names ignore case
-// (RFC 7643, section 2.1): "Active" is "active", and having both is a repeat. It
-// keeps a null member, as a field without a value, because in a PATCH that
-// removes the attribute.
-func decodeValue(v strictjson.Value, depth int) (any, error) {
-	switch {
-	case depth < 0:
-		return nil, badRequest(invalidSyntax, "The body is nested more than %d levels deep.", maxBodyDepth)
-	case v.IsObject():
-		o := object{}
-		for quoted, member := range v.Members() {
-			name := quoted.Text()
-			key := strings.ToLower(name)
-			if _, ok := o[key]; ok {
-				return nil, badRequest(invalidSyntax, "%.100q appears twice; names ignore case.", key)
-			}
-			value, err := decodeValue(member, depth-1)
-			if err != nil {
-				return nil, err
-			}
-			o[key] = field{name, value}
+// size is near to len(encode(value)), escapes aside, and allocates nothing.
+func size(value any) int {
+	n := 2 // its brackets or quotes
+	switch value := value.(type) {
+	case object:
+		for _, f := range value {
+			n += len(f.name) + len(`"":`) + size(f.value)
 		}
-		return o, nil
-	case v.IsArray():
-		list := []any{}
-		for element := range v.Elements() {
-			value, err := decodeValue(element, depth-1)
-			if err != nil {
-				return nil, err
-			}
-			if value != nil {
-				list = append(list, value)
-			}
+	case []any:
+		for _, item := range value {
+			n += size(item)
 		}
-		return list, nil
-	case v.IsString():
-		return v.Text(), nil
-	case v.IsNull():
-		return nil, nil
-	case string(v) == "true", string(v) == "false":
-		return string(v) == "true", nil
+	case string:
+		n += len(value)
+	case json.Number:
+		n = len(value) + len(",")
 	}
-	return json.Number(v), nil
+	return n
 }

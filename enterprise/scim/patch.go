@@ -116,6 +116,9 @@ func (s step) applyToSome(o object) error {
 	if len(targets) > maxTargets {
 		return badRequest(tooMany, "A path may select at most %d values.", maxTargets)
 	}
+	if len(targets)*size(s.value) > maxWorkingSize {
+		return errAttributesTooLarge
+	}
 	if targets == nil && s.op != opRemove {
 		// Entra sets a first work address as emails[type eq "work"].value.
 		created := object{}

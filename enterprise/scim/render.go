@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/directory"
 )
 
 const timeLayout = "2006-01-02T15:04:05.000Z07:00"
@@ -38,49 +40,57 @@ func (s *tenantRequest) document(r resource) object {
 	return o
 }
 
-// render returns what the view shows of r, and reads no membership that it hides.
-func (s *tenantRequest) render(ctx context.Context, r resource, v view) (object, error) {
+func (s *tenantRequest) writeResource(w http.ResponseWriter, r *http.Request, status int, res resource, v view) error {
+	return writeStream(w, status, func(out *stream) error { return s.render(r.Context(), out, res, v) })
+}
+
+// render writes what the view shows of r, and reads no membership that it hides.
+func (s *tenantRequest) render(ctx context.Context, out *stream, r resource, v view) error {
 	o := s.document(r)
-	if _, shown := v.enter("members"); shown && r.typ == groupType {
-		ids, err := s.store.members(ctx, r.id)
-		if err != nil {
-			return nil, err
-		}
-		slices.Sort(ids)
-		members := make([]any, len(ids))
-		for i, id := range ids {
-			members[i] = s.reference(userType, id)
-		}
-		o.set("members", members)
-	}
-	if _, shown := v.enter("groups"); shown && v.only != nil && r.typ == userType {
-		found, err := s.store.groupsOf(ctx, r.id)
-		if err != nil {
-			return nil, err
-		}
-		groups := make([]any, len(found))
-		for i, group := range found {
-			reference := s.reference(groupType, group.id)
-			reference.set("display", group.Name)
-			groups[i] = reference
-		}
-		o.set("groups", groups)
-	}
 	shown, _ := v.apply(o).(object)
 	// These are always returned (RFC 7643, sections 3 and 3.1).
 	shown.set("schemas", o.get("schemas"))
 	shown.set("id", r.id)
-	return shown, nil
-}
 
-func (s *tenantRequest) reference(t *resourceType, id string) object {
-	return object{"value": {"value", id}, "$ref": {"$ref", s.location(t, id)}}
-}
-
-func (s *tenantRequest) writeResource(w http.ResponseWriter, r *http.Request, status int, res resource, v view) error {
-	o, err := s.render(r.Context(), res, v)
-	if err == nil {
-		writeJSON(w, status, o)
+	if inner, ok := v.enter("members"); ok && r.typ == groupType {
+		ids, err := s.store.members(ctx, r.id)
+		if err != nil {
+			return err
+		}
+		slices.Sort(ids)
+		return out.objectWithList(shown, "members", len(ids), func(i int) error {
+			return out.value(s.membership(userType, ids[i], "", inner))
+		})
 	}
-	return err
+	if inner, ok := v.enter("groups"); ok && v.only != nil && r.typ == userType {
+		groups, err := s.store.groupsOf(ctx, r.id)
+		if err != nil {
+			return err
+		}
+		return out.objectWithList(shown, "groups", len(groups), func(i int) error {
+			group, err := directory.Decode(groups[i])
+			if err != nil {
+				return err
+			}
+			return out.value(s.membership(groupType, groups[i].ID, group.Name, inner))
+		})
+	}
+	return out.value(shown)
+}
+
+// A membership is one of a group's members, or of a user's groups.
+type membership struct {
+	Ref     string `json:"$ref,omitempty"`
+	Display string `json:"display,omitempty"`
+	Value   string `json:"value,omitempty"`
+}
+
+func (s *tenantRequest) membership(t *resourceType, id, display string, v view) membership {
+	ifShown := func(name, text string) string {
+		if _, shown := v.enter(name); !shown {
+			return ""
+		}
+		return text
+	}
+	return membership{ifShown("$ref", s.location(t, id)), ifShown("display", display), ifShown("value", id)}
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -56,8 +57,7 @@ func (r resource) edited(e *edit) (resource, error) {
 		if err := s.apply(o); err != nil {
 			return resource{}, err
 		}
-		// A later step may make room again; this only bounds the work.
-		if len(encode(o)) > 2*maxAttributesSize {
+		if size(o) > maxWorkingSize {
 			return resource{}, errAttributesTooLarge
 		}
 	}
@@ -138,20 +138,22 @@ func (r resource) entry() (storage.Entry, error) {
 	return e, err
 }
 
-func decodeResources(t *resourceType, entries ...storage.Entry) ([]resource, error) {
-	resources := make([]resource, len(entries))
-	for i, e := range entries {
-		record, err := directory.Decode(e)
-		if err != nil {
-			return nil, err
-		}
-		// A path can put a value a few levels deeper than it was in the request.
-		attributes, err := decodeObject(record.Attributes, 2*maxBodyDepth)
-		if err != nil {
-			// Not wrapped: the client must get 503, not this 400.
-			return nil, fmt.Errorf("directory entry %s is damaged: %s", e.ID, err.Error())
-		}
-		resources[i] = resource{t, e.ID, e.Version, record, attributes}
+// decodeResource takes much more memory than e does, so lists keep entries and
+// decode one at a time.
+func decodeResource(t *resourceType, e storage.Entry) (resource, error) {
+	record, err := directory.Decode(e)
+	if err != nil {
+		return resource{}, err
 	}
-	return resources, nil
+	var attributes object
+	text, err := parseObject(record.Attributes)
+	if err == nil {
+		// A path can put a value a few levels deeper than it was in the request.
+		attributes, err = (&decoder{budget: math.MaxInt}).decodeObject(text, 2*maxBodyDepth)
+	}
+	if err != nil {
+		// Not wrapped: the client must get 503, not this 400.
+		return resource{}, fmt.Errorf("directory entry %s is damaged: %s", e.ID, err.Error())
+	}
+	return resource{t, e.ID, e.Version, record, attributes}, nil
 }

@@ -61,6 +61,9 @@ func writeError(w http.ResponseWriter, r *http.Request, log *slog.Logger, err er
 		w.Header().Set("Retry-After", "30")
 		response = &scimError{status: http.StatusServiceUnavailable, detail: "The request could not be completed just now. Send it again."}
 	}
+	if errors.Is(err, errAnswerBegun) {
+		panic(http.ErrAbortHandler) // so that the client cannot take a part for the whole
+	}
 	if response.status == http.StatusUnauthorized { // RFC 7644, section 2
 		w.Header().Set("WWW-Authenticate", `Bearer realm="SCIM"`)
 	}
@@ -72,15 +75,17 @@ func writeError(w http.ResponseWriter, r *http.Request, log *slog.Logger, err er
 	}{[]string{messagesURN + "Error"}, strconv.Itoa(response.status), response.scimType, response.detail})
 }
 
-// writeList writes a ListResponse (RFC 7644, section 3.4.2).
-func writeList[T any](w http.ResponseWriter, resources []T, total, startIndex int) {
-	writeJSON(w, http.StatusOK, struct {
+// writeList writes a ListResponse (RFC 7644, section 3.4.2), one resource at a time.
+func writeList[T any](w http.ResponseWriter, resources []T, total, startIndex int, write func(*stream, T) error) error {
+	head := struct {
 		Schemas      []string `json:"schemas"`
 		TotalResults int      `json:"totalResults"`
 		StartIndex   int      `json:"startIndex"`
 		ItemsPerPage int      `json:"itemsPerPage"`
-		Resources    []T      `json:"Resources"`
-	}{[]string{messagesURN + "ListResponse"}, total, startIndex, len(resources), append([]T{}, resources...)})
+	}{[]string{messagesURN + "ListResponse"}, total, startIndex, len(resources)}
+	return writeStream(w, http.StatusOK, func(out *stream) error {
+		return out.objectWithList(head, "Resources", len(resources), func(i int) error { return write(out, resources[i]) })
+	})
 }
 
 func writeJSON(w http.ResponseWriter, status int, body any) {

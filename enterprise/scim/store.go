@@ -36,11 +36,11 @@ func (s store) get(ctx context.Context, t *resourceType, id string) (resource, e
 	if len(found) == 0 {
 		return resource{}, notFound(t.name)
 	}
-	return found[0], nil
+	return decodeResource(t, found[0])
 }
 
-// find returns the resource with that id, or none.
-func (s store) find(ctx context.Context, t *resourceType, id string) ([]resource, error) {
+// find returns the entry with that id, or none.
+func (s store) find(ctx context.Context, t *resourceType, id string) ([]storage.Entry, error) {
 	if !isID(id) {
 		return nil, nil
 	}
@@ -52,7 +52,7 @@ func (s store) find(ctx context.Context, t *resourceType, id string) ([]resource
 	} else if err != nil {
 		return nil, fmt.Errorf("reading %s %s: %w", t.name, id, err)
 	}
-	return decodeResources(t, e)
+	return []storage.Entry{e}, nil
 }
 
 // put returns storage.ErrConflict if another version came first.
@@ -83,15 +83,14 @@ func (s store) delete(ctx context.Context, t *resourceType, id string) error {
 	return nil
 }
 
-func (s store) list(ctx context.Context, t *resourceType, q storage.EntryQuery) (page []resource, total int, err error) {
+func (s store) list(ctx context.Context, t *resourceType, q storage.EntryQuery) (page []storage.Entry, total int, err error) {
 	found, err := call.Get(ctx, s.timeout, func(ctx context.Context) (storage.EntryPage, error) {
 		return s.dir.ListEntries(ctx, s.collection(t), q)
 	})
 	if err != nil {
 		return nil, 0, fmt.Errorf("listing each %s: %w", t.name, err)
 	}
-	page, err = decodeResources(t, found.Entries...)
-	return page, found.Total, err
+	return found.Entries, found.Total, nil
 }
 
 func (s store) changeMembers(ctx context.Context, group string, change storage.MemberChange) error {
@@ -114,7 +113,8 @@ func (s store) members(ctx context.Context, group string) ([]string, error) {
 	return ids, nil
 }
 
-func (s store) groupsOf(ctx context.Context, user string) ([]resource, error) {
+// groupsOf returns a user's groups in order of id.
+func (s store) groupsOf(ctx context.Context, user string) ([]storage.Entry, error) {
 	if !isID(user) {
 		return nil, nil
 	}
@@ -124,10 +124,11 @@ func (s store) groupsOf(ctx context.Context, user string) ([]resource, error) {
 	if err != nil {
 		return nil, fmt.Errorf("listing the groups of %s: %w", user, err)
 	}
-	groups, err := decodeResources(groupType, entries...)
-	slices.SortFunc(groups, func(a, b resource) int { return strings.Compare(a.id, b.id) })
-	return groups, err
+	slices.SortFunc(entries, compareIDs)
+	return entries, nil
 }
+
+func compareIDs(a, b storage.Entry) int { return strings.Compare(a.ID, b.ID) }
 
 // retryConflicts repeats a read and a write until no other write comes between.
 func retryConflicts(attempt func() (resource, error)) (r resource, err error) {

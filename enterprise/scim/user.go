@@ -96,7 +96,7 @@ func (s *tenantRequest) leaveGroups(ctx context.Context, user resource) error {
 		return err
 	}
 	for _, group := range groups {
-		err := s.store.changeMembers(ctx, group.id, storage.MemberChange{Remove: []string{user.id}})
+		err := s.store.changeMembers(ctx, group.ID, storage.MemberChange{Remove: []string{user.id}})
 		if _, gone := errors.AsType[*scimError](err); err != nil && !gone {
 			return err
 		}

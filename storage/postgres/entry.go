@@ -102,6 +102,15 @@ func (s *Store) ListEntries(ctx context.Context, in storage.Collection, q storag
 		matches, serial = `oauthmcp_entry_indexes WHERE `+inCollection+` AND value = $6`, `entry_serial`
 		args = append(args, q.Index)
 	}
+	if q.After != "" {
+		args[3] = q.After // in place of the offset
+		entries, err := queryAll(ctx, s, scanEntry, `
+			SELECT `+entryColumns+`
+			FROM (SELECT `+serial+` AS wanted FROM `+matches+` AND id > $4 ORDER BY id LIMIT $5) page,
+				LATERAL (SELECT * FROM oauthmcp_entries WHERE serial = wanted LIMIT 1) e
+			ORDER BY id`, args...)
+		return storage.EntryPage{Entries: entries}, err
+	}
 	// One statement, so that the total and the page agree. The total has a row of
 	// its own, which sorts first, since the page may be empty.
 	var page storage.EntryPage

@@ -31,7 +31,7 @@ var (
 	deleteEntry = newCommand(`DELETE FROM entries WHERE seq = ` + theEntry)
 	selectEntry = newQuery(`SELECT ` + entryColumns + ` FROM entries AS e WHERE collection = ` + theCollection + ` AND id = ?4`)
 
-	// These four take the index as their fourth argument.
+	// The rest take the index as their fourth argument.
 	countAll     = newQuery(`SELECT coalesce(sum(size), 0) FROM collections WHERE issuer = ?1 AND tenant = ?2 AND kind = ?3 AND ?4 = ''`)
 	countIndexed = newQuery(`SELECT count(*) FROM entry_indexes WHERE collection = ` + theCollection + ` AND name = ?4`)
 	listAll      = newQuery(`
@@ -41,6 +41,13 @@ var (
 		SELECT ` + entryColumns + ` FROM entry_indexes AS x JOIN entries AS e ON e.seq = x.entry_seq
 		WHERE x.collection = ` + theCollection + ` AND x.name = ?4
 		ORDER BY x.entry_id LIMIT ?5 OFFSET ?6`)
+	listAllAfter = newQuery(`
+		SELECT ` + entryColumns + ` FROM entries AS e WHERE collection = ` + theCollection + ` AND id > ?6
+		ORDER BY id LIMIT ?5`)
+	listIndexedAfter = newQuery(`
+		SELECT ` + entryColumns + ` FROM entry_indexes AS x JOIN entries AS e ON e.seq = x.entry_seq
+		WHERE x.collection = ` + theCollection + ` AND x.name = ?4 AND x.entry_id > ?6
+		ORDER BY x.entry_id LIMIT ?5`)
 )
 
 func scanEntry(row scanner) (storage.Entry, error) {
@@ -114,9 +121,13 @@ func (s *Store) DeleteEntry(ctx context.Context, in storage.Collection, id strin
 
 // ListEntries implements [storage.Directory].
 func (s *Store) ListEntries(ctx context.Context, in storage.Collection, q storage.EntryQuery) (storage.EntryPage, error) {
-	count, rows := countIndexed, listIndexed
+	count, rows, rowsAfter := countIndexed, listIndexed, listIndexedAfter
 	if q.Index == "" {
-		count, rows = countAll, listAll
+		count, rows, rowsAfter = countAll, listAll, listAllAfter
+	}
+	if q.After != "" {
+		entries, err := collect(ctx, s.readers.prepared[rowsAfter], scanEntry, in.Issuer, in.Tenant, in.Kind, q.Index, q.Limit, q.After)
+		return storage.EntryPage{Entries: entries}, s.checked(err)
 	}
 	// One snapshot, so that the total and the entries agree.
 	tx, err := s.readers.db.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})

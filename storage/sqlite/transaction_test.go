@@ -140,8 +140,9 @@ func TestNoStatementReadsMoreThanItNeeds(t *testing.T) {
 		for _, step := range steps {
 			scansTable := strings.HasPrefix(step, "SCAN") && !strings.Contains(step, "VIRTUAL TABLE")
 			scansCollection := strings.HasSuffix(step, "(collection=?)") && statement != string(listAll)
+			rereadsPages := statement == string(listIndexedAfter) && strings.HasSuffix(step, "name=?)")
 			sorts := strings.Contains(step, "TEMP B-TREE") && statement != string(selectMarks)
-			if scansTable || scansCollection || sorts || strings.Contains(step, "AUTOMATIC") {
+			if scansTable || scansCollection || rereadsPages || sorts || strings.Contains(step, "AUTOMATIC") {
 				t.Errorf("%s\nhas the step: %s", statement, step)
 			}
 		}

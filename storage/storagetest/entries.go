@@ -104,6 +104,13 @@ func entryPages(p directoryProbe) {
 				p.hasPage(p.users, q, n, want[min(offset, n):min(offset+limit, n)])
 			}
 		}
+		for offset := 1; offset <= n; offset++ {
+			q := storage.EntryQuery{Index: index, Offset: offset, Limit: 5, After: want[offset-1].ID}
+			got, err := p.ListEntries(p.ctx, p.users, q)
+			call := fmt.Sprintf("ListEntries(%q, %+v)", p.users, q)
+			p.noError(call, err)
+			same(p.probe, call, canonical(got.Entries...), canonical(want[offset:min(offset+5, n)]...))
+		}
 	}
 }
 
