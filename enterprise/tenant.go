@@ -18,6 +18,13 @@ type Tenant struct {
 	// SCIM, if set, makes the tenant's directory the source of groups, and shuts
 	// out everyone who is not an active user in it.
 	SCIM *SCIM `file:"scim"`
+	// ConfirmEvery is how often the identity provider is asked, by a refresh, whether it still
+	// vouches for a person who signed in by browser (12 hours). Where the sign-in provider has set
+	// this or MaxUnconfirmed too, the shorter holds.
+	ConfirmEvery time.Duration `file:"confirm_every"`
+	// MaxUnconfirmed is how long such a grant lasts if the identity provider gave no refresh
+	// token. The default is the time between confirmations.
+	MaxUnconfirmed time.Duration `file:"max_unconfirmed"`
 }
 
 // A Contract is what a tenant has bought. Nothing else turns managed

@@ -73,6 +73,12 @@ func (v *validator) tenant(path string, t Tenant) {
 	for i, r := range t.Access {
 		v.rule(element(path+".access", i), r)
 	}
+	if t.ConfirmEvery < 0 {
+		v.fail(path+".confirm_every", "is negative")
+	}
+	if t.MaxUnconfirmed < 0 {
+		v.fail(path+".max_unconfirmed", "is negative")
+	}
 	if t.SCIM != nil {
 		v.scim(path+".scim", t.ID, *t.SCIM)
 	}

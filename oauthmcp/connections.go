@@ -48,12 +48,15 @@ func (b *browser) withViewer(ctx context.Context, signedIn func(User) error, atP
 			return atProvider(providers)
 		}
 		_, err := b.admit(ctx, admit.Request{Way: admit.ConnectionsPage, Subject: s.Subject, Person: s.Person}, admit.Proof{At: s.ProvedAt})
-		if errors.Is(err, admit.ErrStaleProof) { // a revocation ends the session too
+		switch {
+		case err == nil:
+			return signedIn(User{Subject: s.Subject, Name: s.Name})
+		case errors.Is(err, admit.ErrStaleProof): // a revocation ends the session too
 			return atProvider(providers)
-		} else if err != nil {
-			return err
+		case !catalog.Retryable(err):
+			b.setCookie(b.cookieName("session"), "", -time.Second) // so that another account can sign in
 		}
-		return signedIn(User{Subject: s.Subject, Name: s.Name})
+		return err
 	})
 }
 
@@ -72,7 +75,7 @@ func (b *browser) finishConnectionsSignIn(ctx context.Context, in signedIn) erro
 			return err
 		}
 		s := session{Subject: decision.Principal.Subject, Name: display.Name(decision.Name), Person: decision.Person, ProvedAt: in.provedAt()}
-		s.Person.Groups, s.Person.DirectoryMatch = nil, "" // a cookie is small
+		s.Person.Groups = nil // a cookie is small
 		b.setCookie(b.cookieName("session"), sealForBrowser(b, seal.Session, s, in.At.Add(sessionLife)), sessionLife)
 	}
 	b.redirect(b.urls.Path(httpapi.Connections))

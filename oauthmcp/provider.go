@@ -22,8 +22,9 @@ type Provider interface {
 	// the person or the provider said no, and ErrBadCallback that the answer cannot
 	// be trusted. Any other error is an outage.
 	Identify(ctx context.Context, in ProviderSignIn, callback url.Values) (Identity, error)
-	// Refresh renews a token that has a refresh token. ErrDenied means that the
-	// provider has withdrawn it for good. Any other error is an outage.
+	// Refresh renews a token that has a refresh token. That is also how the person is confirmed,
+	// so t is always marked as expired. ErrDenied means that the
+	// provider has withdrawn the token for good. Any other error is an outage.
 	Refresh(ctx context.Context, t *oauth2.Token) (*oauth2.Token, error)
 }
 
@@ -42,6 +43,11 @@ type ProviderInfo struct {
 	// ScopesFor maps a scope of this server to more of the provider's scopes,
 	// which are asked for only when the person approves it.
 	ScopesFor map[string][]string
+	// ConfirmEvery is how often the provider is asked, by a refresh, whether it still vouches for
+	// a person who is using a grant (12 hours). MaxUnconfirmed is how long a grant lasts that has
+	// no upstream refresh token (30 days, or for a tenant's person the time between confirmations).
+	// Where the person's tenant has set a time too, the shorter holds.
+	ConfirmEvery, MaxUnconfirmed time.Duration
 }
 
 // ProviderSignIn is one sign-in at a [Provider].
@@ -55,6 +61,9 @@ type ProviderSignIn struct {
 	LoginHint string
 	// Fresh asks for a new sign-in, even if the person has a session there.
 	Fresh bool
+	// IdentifyOnly is set if no token will be kept. Otherwise the provider should try to get a
+	// refresh token, with which the person is confirmed.
+	IdentifyOnly bool
 }
 
 // An Identity is a person as an upstream provider, or a tenant's identity

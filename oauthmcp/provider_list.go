@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/oauth2"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/call"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/mistakes"
@@ -50,6 +51,9 @@ func newProviderList(m *mistakes.List, providers []Provider, resources *resource
 		if _, taken := list.byID(info.ID); taken || !providerID.MatchString(info.ID) || info.Name == "" {
 			m.Add(field, "needs a Name, and an ID of its own made of lowercase letters, digits and hyphens; it has %q", info.ID)
 		}
+		if info.ConfirmEvery < 0 || info.MaxUnconfirmed < 0 {
+			m.Add(field, "has a negative ConfirmEvery or MaxUnconfirmed")
+		}
 		for scope := range info.ScopesFor {
 			if !slices.Contains(scopes, scope) {
 				m.Add(field, "ScopesFor names %q, which is not a scope of any resource", scope)
@@ -79,11 +83,22 @@ func (list providerList) offeredFor(id string) (providerList, error) {
 	return list, nil
 }
 
+// forAdmission returns each provider's settings, by ID.
+func (list providerList) forAdmission() map[string]admit.Provider {
+	byID := map[string]admit.Provider{}
+	for _, p := range list {
+		byID[p.ID] = admit.Provider{ConfirmEvery: p.ConfirmEvery, MaxUnconfirmed: p.MaxUnconfirmed}
+	}
+	return byID
+}
+
 // refreshers adapts each provider to the keeper of upstream tokens.
 func (list providerList) refreshers(timeout time.Duration) map[string]upstreamtoken.Refresher {
 	byID := map[string]upstreamtoken.Refresher{}
 	for _, p := range list {
 		byID[p.ID] = func(ctx context.Context, old *oauth2.Token) (*oauth2.Token, error) {
+			// A provider built on an oauth2.TokenSource would hand an unexpired token straight back.
+			old.Expiry = time.Now().Add(-time.Second)
 			t, err := call.Get(ctx, timeout, func(ctx context.Context) (*oauth2.Token, error) { return p.Refresh(ctx, old) })
 			if errors.Is(err, ErrDenied) {
 				return nil, upstreamtoken.ErrEnded

@@ -162,7 +162,7 @@ func TestWindingRegistrationDown(t *testing.T) {
 	staysLocal(t, off, c.At(off).Authorize("alice"), 400, "unknown_client")
 	c.At(off).Refresh(tokens.RefreshToken).Fails(400, "unknown_client")
 	logNames(t, on, c.ID, "unknown_client", "Config.Registration")
-	off.Call(tokens.AccessToken).OK()
+	off.Call(tokens.AccessToken).Fails(401, "invalid_token")
 	signInAndUse(off.Client())
 	if err := off.ImportClient(t.Context(), oauthmcp.Client{ID: "own", RedirectURIs: []string{testkit.RedirectURI}}); err != nil {
 		t.Fatal(err)

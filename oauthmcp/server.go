@@ -83,6 +83,7 @@ func New(cfg Config) (*Server, error) {
 	}
 	gate := &admit.Gate{
 		Clients: registry, Resources: resources, Grants: grants, Tenants: tenants,
+		Providers: providers.forAdmission(), Confirmer: upstreamTokens, EndGrant: revoker.Grant,
 		LinkAccount:  accountsHook(c.Accounts, c.CallTimeout),
 		Entitlements: entitlementsHook(c.Entitlements, c.CallTimeout),
 	}

@@ -45,7 +45,7 @@ type upstreamSignIn struct {
 func (b *browser) providerSignIn(in upstreamSignIn, state string) ProviderSignIn {
 	return ProviderSignIn{
 		RedirectURL: b.urls.URL(httpapi.Callback(in.Provider)), State: state, Nonce: in.Nonce, Verifier: in.Verifier,
-		Scopes: slices.Clone(in.Scopes), LoginHint: in.LoginHint, Fresh: in.Fresh,
+		Scopes: slices.Clone(in.Scopes), LoginHint: in.LoginHint, Fresh: in.Fresh, IdentifyOnly: in.Query == "",
 	}
 }
 

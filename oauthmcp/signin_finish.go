@@ -70,9 +70,7 @@ func (b *browser) finishSignIn(ctx context.Context, in signedIn) error {
 		return err
 	}
 	g := decision.NewGrant(b.request.client)
-	if t := in.Identity.Token; t != nil {
-		g.Upstream = upstreamtoken.FromOAuth2(in.SignIn.Provider, t, in.At)
-	}
+	g.Upstream = upstreamtoken.FromOAuth2(in.SignIn.Provider, in.Identity.Token, in.At)
 	return b.sendCode(ctx, g)
 }
 

@@ -263,12 +263,10 @@ func TestUpstreamInvalidGrantEndsThatGrantAlone(t *testing.T) {
 	})
 }
 
-func TestRemovedProviderEndsAGrantThatNeedsIt(t *testing.T) {
-	withExpiredUpstream(t, func(t *testing.T, g *upstreamGrant) {
-		if err := g.use(g.Another(func(c *oauthmcp.Config) { c.Providers = c.Providers[1:] })); !errors.Is(err, oauthmcp.ErrDenied) {
-			t.Errorf("got %v, want ErrDenied", err)
-		}
-		g.Call(g.tokens.AccessToken).Fails(401, "invalid_token")
+func TestReplicaWithoutTheProviderEndsNothing(t *testing.T) {
+	withExpiredUpstream(t, func(_ *testing.T, g *upstreamGrant) {
+		g.wantOutage(g.use(g.Another(func(c *oauthmcp.Config) { c.Providers = c.Providers[1:] })))
+		g.wantHealthy(1)
 	})
 }
 

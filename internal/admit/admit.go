@@ -28,6 +28,11 @@ type Gate struct {
 	Grants    *grant.Manager
 	// Tenants is nil unless managed authorization is on.
 	Tenants *managed.Authority
+	// Providers are the sign-in providers, by ID.
+	Providers map[string]Provider
+	Confirmer Confirmer
+	// EndGrant deletes a grant, and records the reason.
+	EndGrant func(ctx context.Context, g *grant.Grant, reason string) error
 	// LinkAccount and Entitlements are the host's hooks, or nil. Their errors are the catalog's.
 	LinkAccount  func(context.Context, ExternalUser) (User, error)
 	Entitlements func(context.Context, *Principal) ([]string, error)
@@ -61,6 +66,7 @@ func (g *Gate) Admit(ctx context.Context, r Request, proof Proof) (Decision, err
 	if err := c.tenantRules(ctx); err != nil {
 		return c.Decision, err
 	}
+	c.limitUnconfirmed(proof.External)
 	if err := c.linkAccount(ctx, proof.External); err != nil {
 		return c.Decision, err
 	}
@@ -85,6 +91,9 @@ func (g *Gate) Recheck(ctx context.Context, r Request) (Decision, error) {
 		return c.Decision, err
 	}
 	if err := c.tenantRules(ctx); err != nil {
+		return c.Decision, err
+	}
+	if err := c.confirmation(ctx); err != nil {
 		return c.Decision, err
 	}
 	err := c.entitlement(ctx)

@@ -124,12 +124,14 @@ var reasons = []reason{
 	{"the cutoffs cannot be read", admit.Cutoffs, func(w *world) { w.Store.SetHook(failing("GetMarks", testkit.ErrOutage)) }, "unavailable"},
 	{"the contract has lapsed", admit.TenantRules, func(w *world) { w.tenant.Contract.Expires = time.Now() }, "no_contract"},
 	{"the tenant has not approved the client", admit.TenantRules, func(w *world) { w.tenant.Clients = []string{"other"} }, "client_not_approved"},
-	{"the directory lacks the person", admit.TenantRules, func(w *world) {
+	{"the directory lacks the person", admit.Membership, func(w *world) {
 		w.tenant.SCIM = &enterprise.SCIM{MatchClaim: "sub", MatchAttribute: "externalId"}
 	}, "not_in_directory"},
 	{"no rule is for the person's groups", admit.TenantRules, func(w *world) {
 		w.tenant.Access = []enterprise.Rule{{Group: "board", Scopes: []string{"notes:read"}}}
 	}, "no_matching_rule"},
+	{"the provider no longer vouches", admit.Confirmation, func(w *world) { w.refresh = oauthmcp.ErrDenied }, ""},
+	{"the provider is down", admit.Confirmation, func(w *world) { w.refresh = testkit.ErrOutage }, "provider_unavailable"},
 	{"the plan has ended", admit.Entitlement, func(w *world) { w.entitlement = oauthmcp.ErrDenied }, "not_entitled"},
 	{"billing is down", admit.Entitlement, func(w *world) { w.entitlement = testkit.ErrOutage }, "entitlement_unavailable"},
 }
@@ -173,6 +175,9 @@ func TestEveryWayInMeetsEveryReasonToRefuse(t *testing.T) {
 		try(t, string(name)+"/all is well", way, func(*world) {}, admitted)
 		for _, r := range reasons {
 			want := cmp.Or(r.want, way.revoked)
+			if name == admit.AccessToken && want == "client_refused" {
+				want = "invalid_token" // RFC 6750 §3.1 has no error for a client
+			}
 			if skipped[r.step] != "" {
 				want = admitted
 			}

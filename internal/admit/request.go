@@ -30,7 +30,9 @@ type Request struct {
 	// Entitlements are those that the credential itself carries.
 	Entitlements []string
 
-	// GrantID and Cutoffs are those of the grant that is rechecked.
+	// Grant is the grant that is rechecked, and GrantID and Cutoffs are its. A confirmation
+	// updates it, so that the caller's next write does not conflict.
+	Grant   *grant.Grant
 	GrantID string
 	Cutoffs grant.Cutoffs
 }
@@ -52,7 +54,7 @@ func LookedUp(c *clients.Client) Client { return Client{ID: c.ID(), Kind: c.Kind
 func ForGrant(way Way, g *grant.Grant, res *resource.Resource) Request {
 	r := Request{
 		Way: way, Client: Client{ID: g.Client.ID, Kind: clients.Kind(g.Client.Kind)}, Resource: res, Scope: g.Scope,
-		Subject: g.Subject, Person: g.Person, GrantID: g.ID, Cutoffs: g.Cutoffs,
+		Subject: g.Subject, Person: g.Person, Grant: g, GrantID: g.ID, Cutoffs: g.Cutoffs,
 	}
 	if g.HostData != "" {
 		r.Data = []byte(g.HostData)

@@ -46,7 +46,12 @@ func (c *check) clientPolicy(ctx context.Context) error {
 	if c.request.Way.skips(ClientPolicy) || client.LookedUp {
 		return nil
 	}
-	return c.gate.Clients.CheckPolicy(ctx, client.ID, client.Kind)
+	err := c.gate.Clients.CheckPolicy(ctx, client.ID, client.Kind)
+	if err != nil && c.request.Way == AccessToken && !catalog.Retryable(err) {
+		// A resource has no invalid_client (RFC 6750 §3.1). The token endpoint will give the reason.
+		return &catalog.Error{Entry: catalog.InvalidToken, Detail: "Its client is no longer accepted.", Cause: err}
+	}
+	return err
 }
 
 // identify learns who an external user is, and whether they are a tenant's person.
@@ -55,7 +60,7 @@ func (c *check) identify(ctx context.Context, proof Proof) error {
 	if u == nil {
 		return nil
 	}
-	c.Person, c.member = grant.Person{Issuer: u.Issuer, Subject: u.Subject}, proof.Member
+	c.Person, c.member = grant.Person{Issuer: u.Issuer, Subject: u.Subject, Organization: u.Organization}, proof.Member
 	if c.member == nil && c.gate.Tenants != nil {
 		claimed := grant.Person{Issuer: u.Issuer, Subject: u.Subject, Organization: u.Organization, Email: u.Email}
 		member, ok, err := c.gate.Tenants.Recognize(ctx, claimed, u.Claims)
@@ -85,10 +90,19 @@ func (c *check) resourceTenant() error {
 	return nil
 }
 
-// tenantRules narrows a tenant's person to the scopes and entitlements of their groups.
+// tenantRules checks that a tenant's person is still its member, and narrows them to the scopes
+// and entitlements of their groups. One answer of the directory serves both steps.
 func (c *check) tenantRules(ctx context.Context) error {
-	if c.request.Way.skips(TenantRules) || c.Person.Tenant == "" {
+	if c.request.Way.skips(Membership) || c.Person.Tenant == "" {
 		return nil
+	}
+	if err := c.findMember(ctx); err != nil {
+		return err
+	}
+	if c.request.Way.skips(TenantRules) {
+		err := c.gate.Tenants.CheckActive(ctx, c.member)
+		c.Person = c.member.Person
+		return err
 	}
 	access, err := c.tenantAccess(ctx)
 	if err != nil {
@@ -103,16 +117,21 @@ func (c *check) tenantRules(ctx context.Context) error {
 	return nil
 }
 
+// findMember checks that the person's tenant still lists their identity provider.
+func (c *check) findMember(ctx context.Context) (err error) {
+	switch {
+	case c.gate.Tenants == nil:
+		return catalog.NoContract // the host has switched managed authorization off
+	case c.member == nil:
+		c.member, err = c.gate.Tenants.Find(ctx, c.Person)
+	}
+	return err
+}
+
 func (c *check) tenantAccess(ctx context.Context) (managed.Access, error) {
-	tenants, finder, res := c.gate.Tenants, c.gate.Resources, c.request.Resource
-	if tenants == nil {
-		return managed.Access{}, catalog.NoContract // the host has switched managed authorization off
-	}
+	finder, res := c.gate.Resources, c.request.Resource
 	asked := managed.Request{ClientID: c.request.Client.ID, IsResource: func(url string) bool { return finder.Names(url, res) }}
-	if c.member == nil {
-		return tenants.Recheck(ctx, c.Person, asked)
-	}
-	access, err := tenants.Decide(ctx, c.member, asked)
+	access, err := c.gate.Tenants.Decide(ctx, c.member, asked)
 	c.Person = c.member.Person // which now has its directory user
 	return access, err
 }

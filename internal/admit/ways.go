@@ -27,8 +27,14 @@ const (
 	ResourceTenant Step = "resource's tenant"
 	// Cutoffs are the revocations of a subject, a client, a tenant or a person.
 	Cutoffs Step = "revocation cutoffs"
-	// TenantRules are the tenant's contract, approved clients, directory and access rules.
+	// Membership is that the tenant lists the person's identity provider, and that they are active
+	// in its directory. A way that skips it skips TenantRules too.
+	Membership Step = "tenant's membership"
+	// TenantRules are the tenant's contract, approved clients and access rules.
 	TenantRules Step = "tenant's rules"
+	// Confirmation is that the provider at which the person signed in still vouches for them, and
+	// has not become a tenant's since.
+	Confirmation Step = "provider's confirmation"
 	// Entitlement is Config.Entitlements.
 	Entitlement Step = "entitlement"
 )
@@ -38,28 +44,39 @@ const (
 var Skipped = map[Way]map[Step]string{
 	ConsentPage: {
 		ResourceTenant: "showing the page gives nothing, and approval follows",
+		Membership:     "the page is shown before a provider has said who the person is",
 		TenantRules:    "the page is shown before a provider has said who the person is",
+		Confirmation:   "the page is shown before a provider has said who the person is",
 		Entitlement:    "showing the page gives nothing, and approval follows",
 	},
-	Approval:   nil,
-	Redemption: nil,
-	Refresh:    nil,
-	IDJAG:      nil,
+	Approval: {
+		Confirmation: "the provider has just vouched for the person",
+	},
+	Redemption: {
+		Confirmation: "a code expires 5 minutes after the provider has vouched for the person",
+	},
+	Refresh: nil,
+	IDJAG: {
+		Confirmation: "each assertion is the identity provider's word, and its grant cannot be refreshed",
+	},
 	ClientCredentials: {
-		TenantRules: "they govern people whom an identity provider vouches for, and a machine is none",
+		Membership:   "a machine is in no directory",
+		TenantRules:  "they govern people whom an identity provider vouches for, and a machine is none",
+		Confirmation: "a machine has no provider",
 	},
-	AccessToken: {
-		ClientPolicy: "gap: a client that the host has begun to refuse keeps its access token",
-	},
+	AccessToken: nil,
 	APIKey: {
 		ClientPolicy: "a key is not issued to one of this server's clients",
 		Cutoffs:      "a key has no time of issue to compare, and the host's verifier is asked on every request",
+		Membership:   "the host vouches for a key's owner, and not the tenant's identity provider",
 		TenantRules:  "the host vouches for a key's owner, and not the tenant's identity provider",
+		Confirmation: "the host vouches for a key's owner, and not a provider",
 	},
 	ConnectionsPage: {
 		ClientPolicy:   "no client takes part",
 		ResourceTenant: "the page is about no one resource",
-		TenantRules:    "gap: a person whom the directory has deactivated still sees their connections",
+		TenantRules:    "someone who has lost a contract or a group must still be able to disconnect",
+		Confirmation:   "its session ends 15 minutes after the provider has vouched for the person",
 		Entitlement:    "someone who has stopped paying must still be able to disconnect",
 	},
 }

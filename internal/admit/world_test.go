@@ -29,8 +29,8 @@ type world struct {
 	*testkit.Server
 	idp    *oauthmcptest.IdP
 	tenant enterprise.Tenant
-	// clientPolicy and entitlement are what those hooks return.
-	clientPolicy, entitlement error
+	// clientPolicy, entitlement and refresh are what those hooks return.
+	clientPolicy, entitlement, refresh error
 	// signedInAt is when alice, at her identity provider, and bob, at the host, last signed in.
 	signedInAt time.Time
 }
@@ -38,6 +38,7 @@ type world struct {
 func newWorld(t *testing.T) *world {
 	w := &world{signedInAt: time.Now(), tenant: enterprise.Tenant{
 		ID:                "acme",
+		ConfirmEvery:      time.Minute,
 		Contract:          enterprise.Contract{ManagedAuthorization: true},
 		IdentityProviders: []enterprise.IdentityProvider{{Issuer: idpIssuer, JWKSURI: idpIssuer + "/keys"}},
 		Access:            []enterprise.Rule{{Group: "staff", Scopes: []string{"notes:read"}}},
@@ -98,9 +99,10 @@ func (*world) SignInURL(_ context.Context, in oauthmcp.ProviderSignIn) (string, 
 func (w *world) Identify(context.Context, oauthmcp.ProviderSignIn, url.Values) (oauthmcp.Identity, error) {
 	return oauthmcp.Identity{
 		Issuer: idpIssuer, Subject: "alice", Name: "Alice Liddell", SignedInAt: w.signedInAt, Claims: []byte(`{"groups":["staff"]}`),
+		Token: &oauth2.Token{AccessToken: "access", RefreshToken: "refresh"},
 	}, nil
 }
 
-func (*world) Refresh(context.Context, *oauth2.Token) (*oauth2.Token, error) {
-	return nil, oauthmcp.ErrDenied
+func (w *world) Refresh(context.Context, *oauth2.Token) (*oauth2.Token, error) {
+	return &oauth2.Token{AccessToken: "access"}, w.refresh
 }

@@ -64,9 +64,9 @@ type Client struct {
 // Person is who an outside issuer said the subject is. It is zero for the host's
 // own users and for machines.
 type Person struct {
-	Issuer, Subject string
+	Issuer, Subject, Organization string
 	// The rest is set only for a tenant's people.
-	Tenant, Organization, Email string
+	Tenant, Email string
 	// Groups are those of a claim.
 	Groups []string
 	// DirectoryMatch finds the person in the directory, where they are DirectoryID.
@@ -97,6 +97,10 @@ type Upstream struct {
 	// Lease names who may refresh the token, until LeaseEnds.
 	Lease     string
 	LeaseEnds int64
+	// ConfirmedAt is when the provider last vouched for the person, by a sign-in or a refresh. It
+	// is zero in an older grant. An older replica leaves it as it is, which only brings the next
+	// confirmation forward.
+	ConfirmedAt int64
 }
 
 // A firstUse is when a pair of tokens was first presented.

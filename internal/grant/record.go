@@ -57,9 +57,11 @@ func (g *Grant) fields(c *codec) {
 	c.number(36, &g.Cutoffs[byIdentity])
 	c.number(37, &g.Cutoffs[byEmail])
 	c.number(38, &g.Cutoffs[byDirectoryID])
+
+	c.number(39, &g.Upstream.ConfirmedAt)
 }
 
-const lastTag = 38
+const lastTag = 39
 
 var errDamaged = errors.New("the record is damaged")
 

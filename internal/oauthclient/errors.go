@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strings"
 
 	"golang.org/x/oauth2"
 )
@@ -38,6 +39,28 @@ func (e *RefusedError) SignInDenied() bool {
 // GrantInvalid reports a code or refresh token that only a new sign-in can replace.
 func (e *RefusedError) GrantInvalid() bool {
 	return slices.ContainsFunc(invalidGrantCodes, e.IsTokenError)
+}
+
+// RefreshTokenDead reports an answer to a refresh that says that the token will never work again.
+//
+// Many providers have words of their own for invalid_grant, so this also takes any error whose
+// code or description calls the refresh token bad. An error about the client never counts,
+// whatever it says: a mistyped secret would sign everybody out.
+func (e *RefusedError) RefreshTokenDead() bool {
+	switch {
+	case e.GrantInvalid():
+		return true
+	case !e.IsTokenError(e.Code) || IsClientError(e.Code):
+		return false
+	case slices.Contains(deadTokenCodes, e.Code), badRefreshToken.MatchString(strings.ReplaceAll(e.Code, "_", " ")):
+		return true
+	}
+	return badRefreshToken.MatchString(e.Description) && !aboutTheClient.MatchString(e.Description)
+}
+
+// IsClientError reports whether an error code is about the client, and not about one grant.
+func IsClientError(code string) bool {
+	return strings.Contains(code, "client") || code == "unsupported_grant_type"
 }
 
 // IsTokenError reports whether the token endpoint sent code, with a status that
@@ -114,6 +137,20 @@ var (
 	// Auth0's answer to a wrong client secret.
 	invalidGrantCodes = []string{"invalid_grant", "consent_required", "interaction_required", "login_required"}
 
+	// deadTokenCodes end a refresh token without naming it.
+	deadTokenCodes = []string{
+		"admin_policy_enforced",             // Google
+		"mfa_required",                      // Auth0
+		"token_revoked", "account_inactive", // Slack
+	}
+	// badRefreshToken matches GitHub's bad_refresh_token, Slack's invalid_refresh_token, and what
+	// Dex says with invalid_request: "Refresh token expired", or "... is invalid or has already
+	// been claimed by another client".
+	badRefreshToken = regexp.MustCompile(`(?i)\b(bad|invalid|expired|revoked|unknown) refresh.token|` +
+		`refresh.token (\(.*\) )?((is|was|has|has been) )?(invalid|expired|revoked|not valid|not found|no longer valid)`)
+	// aboutTheClient matches text that leaves open whether the token or the client is at fault.
+	aboutTheClient = regexp.MustCompile(`(?i)secret|credential|client authenticat|(\bor|invalid|unknown) client`)
+
 	// otherCodes are the remaining codes that an error's text may repeat.
 	otherCodes = []string{
 		"invalid_client", "invalid_grant", "invalid_request", "invalid_resource", "invalid_scope", "invalid_target",
@@ -122,6 +159,8 @@ var (
 		// GitHub
 		"application_suspended", "bad_refresh_token", "bad_verification_code",
 		"incorrect_client_credentials", "redirect_uri_mismatch", "unverified_user_email",
+		// Slack
+		"bad_client_secret", "invalid_client_id", "invalid_refresh_token",
 	}
 
 	// entraErrorNumber finds the part of Entra's descriptions that can be looked up.
@@ -131,7 +170,7 @@ var (
 // describe names a server's error. Servers echo what they were sent, so none of their
 // free text is repeated.
 func describe(code, description string) string {
-	if !slices.Contains(denialCodes, code) && !slices.Contains(otherCodes, code) {
+	if !slices.Contains(slices.Concat(denialCodes, deadTokenCodes, otherCodes), code) {
 		code = "an unknown error"
 	}
 	if number := entraErrorNumber.FindString(description); number != "" {

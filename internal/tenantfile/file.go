@@ -35,7 +35,7 @@ type mistake struct {
 }
 
 // Decode fills a struct from data. A field's key is its "file" tag, and its type
-// is string, bool, time.Time, or a slice, struct or pointer made of these. The
+// is string, bool, time.Time, time.Duration, or a slice, struct or pointer made of these. The
 // caller then adds its own findings with [File.Reject], and checks [File.Err].
 func Decode[T any](name string, data []byte, into *T) *File {
 	f := &File{name: name, offsets: map[string]int{}, undecoded: map[string]bool{}}
@@ -63,6 +63,8 @@ func (f *File) decode(path string, v strictjson.Value, dst reflect.Value) {
 		dst.Set(reflect.ValueOf(t))
 	case isDate:
 		f.rejectType(path, v, `a date in quotes, such as "2036-01-31"`)
+	case dst.Type() == reflect.TypeFor[time.Duration]():
+		f.decodeDuration(path, v, dst)
 	case kind == reflect.String && v.IsString():
 		dst.SetString(trimmed(v))
 	case kind == reflect.Bool && (string(v) == "true" || string(v) == "false"):
@@ -91,6 +93,20 @@ var (
 func (f *File) rejectType(path string, v strictjson.Value, want string) {
 	f.Reject(path, fmt.Sprintf("must be %s, not %s", want, cmp.Or(gotByFirstByte[v[0]], "a number")))
 	f.undecoded[path] = true
+}
+
+func (f *File) decodeDuration(path string, v strictjson.Value, dst reflect.Value) {
+	const want = `a length of time in quotes, such as "12h" or "30m"`
+	if !v.IsString() {
+		f.rejectType(path, v, want)
+		return
+	}
+	d, err := time.ParseDuration(trimmed(v))
+	if err != nil || d <= 0 {
+		f.Reject(path, fmt.Sprintf("must be %s and above zero, not %.40q", want, trimmed(v)))
+		return
+	}
+	dst.SetInt(int64(d))
 }
 
 func (f *File) decodeObject(path string, v strictjson.Value, dst reflect.Value) {

@@ -1,5 +1,5 @@
 // Package upstreamtoken keeps people's tokens at other services, sealed in their grants, and
-// refreshes them.
+// refreshes them: when a tool needs one, and to learn that the provider still vouches for the person.
 //
 // Providers rotate refresh tokens, and some revoke everything if one is used twice. So a token
 // is refreshed by one replica at a time, under a lease in the grant, and the new one is saved
@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
 	"github.com/gooauthmcp/go-oauthmcp/internal/revocation"
 )
@@ -58,30 +59,62 @@ type Keeper struct {
 // Token returns a grant's unexpired token. The refresh token is left out: a tool that used it
 // would break the rotation.
 func (k *Keeper) Token(ctx context.Context, grantID string) (*oauth2.Token, error) {
-	// A refresh that has begun must be saved, so it goes on if the caller gives up.
-	flight := k.flights.DoChan(grantID, func() (any, error) { return k.live(context.WithoutCancel(ctx), grantID) })
+	g, err := k.shared(ctx, "token "+grantID, grantID, func(u grant.Upstream) bool {
+		return u.AccessToken != "" && u.ExpiresAt != 0 && time.Now().UnixMilli() >= u.ExpiresAt
+	})
+	switch {
+	case errors.Is(err, grant.ErrGone):
+		return nil, ErrEnded
+	case err != nil:
+		return nil, err
+	case g.Upstream.AccessToken == "":
+		return nil, ErrNoToken
+	}
+	t := toOAuth2(g.Upstream)
+	t.RefreshToken = ""
+	return t, nil
+}
+
+// Confirm implements admit.Confirmer. It refreshes even a token that is still good, since only
+// that makes the provider look at the person again.
+func (k *Keeper) Confirm(ctx context.Context, g *grant.Grant) error {
+	last := g.Upstream.ConfirmedAt
+	confirmed, err := k.shared(ctx, "confirm "+g.ID, g.ID, func(u grant.Upstream) bool { return u.ConfirmedAt == last })
+	if err != nil {
+		return err
+	}
+	*g = *confirmed
+	return nil
+}
+
+// shared runs one [Keeper.current] for all concurrent callers with the same key. A refresh that
+// has begun must be saved, so it goes on if the caller gives up.
+func (k *Keeper) shared(ctx context.Context, key, id string, needsRefresh func(grant.Upstream) bool) (*grant.Grant, error) {
+	flight := k.flights.DoChan(key, func() (any, error) { return k.current(context.WithoutCancel(ctx), id, needsRefresh) })
 	select {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	case result := <-flight:
-		if errors.Is(result.Err, grant.ErrGone) {
-			return nil, ErrEnded
-		} else if result.Err != nil {
-			return nil, result.Err
-		}
-		u := result.Val.(grant.Upstream)
-		t := &oauth2.Token{AccessToken: u.AccessToken, TokenType: u.TokenType}
-		if u.ExpiresAt != 0 {
-			t.Expiry = time.UnixMilli(u.ExpiresAt)
-		}
-		return t, nil
+		return result.Val.(*grant.Grant), result.Err
 	}
 }
 
-// FromOAuth2 returns what a grant keeps of a token. It counts as expired a little early,
-// so that it outlasts the call that it is fetched for.
+func toOAuth2(u grant.Upstream) *oauth2.Token {
+	t := &oauth2.Token{AccessToken: u.AccessToken, TokenType: u.TokenType, RefreshToken: u.RefreshToken}
+	if u.ExpiresAt != 0 {
+		t.Expiry = time.UnixMilli(u.ExpiresAt)
+	}
+	return t
+}
+
+// FromOAuth2 returns what a grant keeps of a provider's answer, whose token may be nil. The token
+// counts as expired a little early, so that it outlasts the call that it is fetched for.
 func FromOAuth2(provider string, t *oauth2.Token, issuedAt time.Time) grant.Upstream {
-	u := grant.Upstream{Provider: provider, AccessToken: t.AccessToken, TokenType: t.TokenType, RefreshToken: t.RefreshToken}
+	u := grant.Upstream{Provider: provider, ConfirmedAt: issuedAt.UnixMilli()}
+	if t == nil {
+		return u
+	}
+	u.AccessToken, u.TokenType, u.RefreshToken = t.AccessToken, t.TokenType, t.RefreshToken
 	if !t.Expiry.IsZero() {
 		margin := min(30*time.Second, max(0, t.Expiry.Sub(issuedAt)/4))
 		u.ExpiresAt = t.Expiry.Add(-margin).UnixMilli()
@@ -89,30 +122,30 @@ func FromOAuth2(provider string, t *oauth2.Token, issuedAt time.Time) grant.Upst
 	return u
 }
 
-// live returns a live token. Providers rotate refresh tokens, so only the holder
-// of a lease in the grant may refresh, and the others wait for its result.
-func (k *Keeper) live(ctx context.Context, id string) (grant.Upstream, error) {
+// current returns the grant, with its token refreshed if it needs that. Providers rotate refresh
+// tokens, so only the holder of a lease in the grant may refresh, and the others wait for its result.
+func (k *Keeper) current(ctx context.Context, id string, needsRefresh func(grant.Upstream) bool) (*grant.Grant, error) {
 	lease, giveUp := rand.Text(), time.Now().Add(2*k.Timeout)
 	var leaseErr error
 	for {
 		g, err := k.Grants.Load(ctx, id)
 		if err != nil {
-			return grant.Upstream{}, err
+			return nil, err
 		}
 		now := time.Now()
 		switch u := g.Upstream; {
-		case u.AccessToken == "":
-			return u, ErrNoToken
-		case u.ExpiresAt == 0 || now.UnixMilli() < u.ExpiresAt:
-			return u, nil
+		case !needsRefresh(u):
+			return g, nil
 		case u.RefreshToken == "":
-			return u, k.end(ctx, g)
+			return nil, k.end(ctx, g)
+		case k.Refreshers[u.Provider] == nil: // another replica may have it
+			return nil, catalog.ProviderUnavailable.Because(fmt.Errorf("the grant's provider, %q, is not in Config.Providers", u.Provider))
 		case u.Lease == lease: // even if the write reported an error
 			return k.refresh(ctx, g)
 		case leaseErr != nil:
-			return u, leaseErr
+			return nil, leaseErr
 		case now.After(giveUp):
-			return u, errors.New("oauthmcp: another replica is still refreshing the upstream token")
+			return nil, errors.New("oauthmcp: another replica is still refreshing the upstream token")
 		case now.UnixMilli() < u.LeaseEnds:
 			time.Sleep(leasePoll)
 		default:
@@ -130,17 +163,11 @@ func (k *Keeper) live(ctx context.Context, id string) (grant.Upstream, error) {
 }
 
 // refresh renews the token of a grant whose lease this call holds.
-func (k *Keeper) refresh(ctx context.Context, g *grant.Grant) (grant.Upstream, error) {
+func (k *Keeper) refresh(ctx context.Context, g *grant.Grant) (*grant.Grant, error) {
 	old := g.Upstream
-	refresh, ok := k.Refreshers[old.Provider]
-	if !ok {
-		return old, k.end(ctx, g)
-	}
-	t, err := refresh(ctx, &oauth2.Token{
-		AccessToken: old.AccessToken, TokenType: old.TokenType, RefreshToken: old.RefreshToken, Expiry: time.UnixMilli(old.ExpiresAt),
-	})
+	t, err := k.Refreshers[old.Provider](ctx, toOAuth2(old))
 	if errors.Is(err, ErrEnded) {
-		return old, k.end(ctx, g)
+		return nil, k.end(ctx, g)
 	}
 	if err == nil && (t == nil || t.AccessToken == "") {
 		err = errors.New("the provider returned no token")
@@ -152,27 +179,30 @@ func (k *Keeper) refresh(ctx context.Context, g *grant.Grant) (grant.Upstream, e
 			next.Upstream.Lease, next.Upstream.LeaseEnds = "", 0
 			return held
 		})
-		return old, fmt.Errorf("oauthmcp: refreshing the upstream token: %w", err)
+		return nil, catalog.ProviderUnavailable.Because(fmt.Errorf("refreshing the upstream token: %w", err))
 	}
 	renewed := FromOAuth2(old.Provider, t, time.Now())
 	renewed.RefreshToken = cmp.Or(renewed.RefreshToken, old.RefreshToken)
-	if err := k.save(ctx, g, renewed); errors.Is(err, grant.ErrGone) {
-		return old, err
-	} else if err != nil {
-		go k.keepSaving(ctx, g, renewed)
+	saved, err := k.save(ctx, g, renewed)
+	if err == nil || errors.Is(err, grant.ErrGone) {
+		return saved, err
 	}
-	return renewed, nil
+	go k.keepSaving(ctx, g, renewed)
+	// This copy has the row's old version, so a write of it either conflicts or saves the new token.
+	unsaved := *g
+	unsaved.Upstream = renewed
+	return &unsaved, nil
 }
 
 // save replaces g's token, whoever has the lease by now, unless that has been done.
-func (k *Keeper) save(ctx context.Context, g *grant.Grant, renewed grant.Upstream) error {
+func (k *Keeper) save(ctx context.Context, g *grant.Grant, renewed grant.Upstream) (*grant.Grant, error) {
 	old := g.Upstream
-	_, err := k.Grants.Update(ctx, g, func(next *grant.Grant) bool {
-		unchanged := next.Upstream.AccessToken == old.AccessToken && next.Upstream.ExpiresAt == old.ExpiresAt
+	return k.Grants.Update(ctx, g, func(next *grant.Grant) bool {
+		stored := next.Upstream
+		stored.Lease, stored.LeaseEnds = old.Lease, old.LeaseEnds
 		next.Upstream = renewed
-		return unchanged
+		return stored == old
 	})
-	return err
 }
 
 // keepSaving outlasts an outage of the store: renewed is the only copy of a refresh
@@ -181,7 +211,7 @@ func (k *Keeper) keepSaving(ctx context.Context, g *grant.Grant, renewed grant.U
 	var err error
 	for giveUp := time.Now().Add(saveTimeout); time.Now().Before(giveUp); {
 		time.Sleep(savePoll)
-		err = k.save(ctx, g, renewed)
+		_, err = k.save(ctx, g, renewed)
 		if err == nil || errors.Is(err, grant.ErrGone) {
 			return
 		}
@@ -198,5 +228,5 @@ func (k *Keeper) end(ctx context.Context, g *grant.Grant) error {
 	if current.Upstream != g.Upstream {
 		return errors.New("oauthmcp: another replica has taken over the upstream refresh")
 	}
-	return cmp.Or(k.Revoker.Grant(ctx, g, "upstream"), ErrEnded)
+	return cmp.Or(k.Revoker.Grant(ctx, g, "upstream"), grant.ErrGone)
 }

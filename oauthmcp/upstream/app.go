@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
 	"github.com/gooauthmcp/go-oauthmcp/issuer"
@@ -28,6 +29,8 @@ type App struct {
 	// ScopesFor maps a scope of this server to more of the provider's scopes, which
 	// are asked for only when the person approves it.
 	ScopesFor map[string][]string
+	// ConfirmEvery and MaxUnconfirmed are as in [oauthmcp.ProviderInfo].
+	ConfirmEvery, MaxUnconfirmed time.Duration
 	// HTTPClient makes the requests to the provider; nil means [http.DefaultClient].
 	HTTPClient *http.Client
 }
@@ -39,7 +42,9 @@ func (a App) preset(id, name string, scopes ...string) App {
 }
 
 func (a App) info() oauthmcp.ProviderInfo {
-	return cloneInfo(oauthmcp.ProviderInfo{ID: a.ID, Name: a.Name, Scopes: a.Scopes, ScopesFor: a.ScopesFor})
+	return cloneInfo(oauthmcp.ProviderInfo{
+		ID: a.ID, Name: a.Name, Scopes: a.Scopes, ScopesFor: a.ScopesFor, ConfirmEvery: a.ConfirmEvery, MaxUnconfirmed: a.MaxUnconfirmed,
+	})
 }
 
 func cloneInfo(info oauthmcp.ProviderInfo) oauthmcp.ProviderInfo {
@@ -128,6 +133,14 @@ func (m *configErrors) checkParams(params map[string]string) {
 	for _, name := range reservedParams {
 		if _, ok := params[name]; ok {
 			m.add("Params must not set %q", name)
+		}
+	}
+}
+
+func (m *configErrors) checkEndedErrors(codes []string) {
+	for _, code := range codes {
+		if code == "" || oauthclient.IsClientError(code) {
+			m.add("EndedErrors must not have %q, or a mistake in this server's registration would sign everybody out", code)
 		}
 	}
 }

@@ -23,7 +23,7 @@ const (
 var guidPattern = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 
 // Entra returns a provider, with the ID "entra", for Microsoft Entra ID in the global
-// cloud. It always asks for the scopes openid, email and profile.
+// cloud. It asks for the scopes openid, email, profile and offline_access.
 //
 // The tenant says who can sign in: a directory's ID for its members and guests,
 // "organizations" for every work or school account, "consumers" for every personal
@@ -52,13 +52,15 @@ func Entra(tenant string, app App) (oauthmcp.Provider, error) {
 	if err := m.err("Entra"); err != nil {
 		return nil, err
 	}
-	return newOIDCProvider(app, nil, oidc.Config{
+	p := newOIDCProvider(app, nil, oidc.Config{
 		Issuer:           entraIssuer(e.tenant),
 		AuthStyle:        oauth2.AuthStyleInParams,
 		DiscoveryBase:    entraIssuer(e.authority),
 		IsCallbackIssuer: e.isIssuer,
 		CheckTokenIssuer: e.checkTokenIssuer,
-	}, e), nil
+	}, e)
+	p.asksOffline = true
+	return p, nil
 }
 
 type entra struct {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	"golang.org/x/oauth2"
@@ -35,9 +36,9 @@ func (b base) signInError(err error, ownCode string) error {
 
 // refreshError is signInError for Refresh. Only an invalid refresh token is a denial:
 // any other refusal, such as of a wrong client secret, would sign everybody out.
-func refreshError(err error, ownCode string) error {
+func (b base) refreshError(err error) error {
 	refusal, refused := errors.AsType[*oauthclient.RefusedError](err)
-	if refused && (refusal.GrantInvalid() || refusal.IsTokenError(ownCode)) {
+	if refused && (refusal.RefreshTokenDead() || slices.ContainsFunc(b.endedErrors, refusal.IsTokenError)) {
 		return fmt.Errorf("%w: %w", oauthmcp.ErrDenied, wrap(err))
 	}
 	return wrap(err)

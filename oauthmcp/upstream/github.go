@@ -19,7 +19,6 @@ const (
 	githubAPI    = "https://api.github.com"
 
 	githubBadCode         = "bad_verification_code"
-	githubBadRefresh      = "bad_refresh_token"
 	githubUnverifiedEmail = "unverified_user_email"
 )
 
@@ -45,7 +44,7 @@ func GitHub(app App) (oauthmcp.Provider, error) {
 		AuthStyle: oauth2.AuthStyleInParams,
 	}, nil)
 	p.issuer, p.user, p.addParams = githubIssuer, githubUser, githubParams
-	p.badCode, p.badRefresh = githubBadCode, githubBadRefresh
+	p.badCode = githubBadCode
 	return p, nil
 }
 

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
+	"time"
 
 	"golang.org/x/oauth2"
 
@@ -35,6 +37,11 @@ type OAuthConfig struct {
 	// ScopesFor maps a scope of this server to more of the provider's scopes, which
 	// are asked for only when the person approves it.
 	ScopesFor map[string][]string
+	// ConfirmEvery and MaxUnconfirmed are as in [oauthmcp.ProviderInfo].
+	ConfirmEvery, MaxUnconfirmed time.Duration
+	// EndedErrors are more error codes with which the provider says that a refresh token will
+	// never work again. The usual ones are known. Never list its code for a wrong client secret.
+	EndedErrors []string
 	// Params are added to each sign-in request.
 	Params map[string]string
 	// User finds out who has signed in, and is required. The client adds their token to
@@ -52,6 +59,7 @@ func OAuth(c OAuthConfig) (oauthmcp.Provider, error) {
 	app := App{
 		ID: c.ID, Name: cmp.Or(c.Name, hostOf(c.Issuer)), ClientID: c.ClientID, ClientSecret: c.ClientSecret,
 		Scopes: c.Scopes, ScopesFor: c.ScopesFor, HTTPClient: c.HTTPClient,
+		ConfirmEvery: c.ConfirmEvery, MaxUnconfirmed: c.MaxUnconfirmed,
 	}
 	var m configErrors
 	m.checkApp(app)
@@ -59,6 +67,7 @@ func OAuth(c OAuthConfig) (oauthmcp.Provider, error) {
 	m.checkEndpoint("Endpoint.AuthURL", c.Endpoint.AuthURL, c.Issuer)
 	m.checkEndpoint("Endpoint.TokenURL", c.Endpoint.TokenURL, c.Issuer)
 	m.checkParams(c.Params)
+	m.checkEndedErrors(c.EndedErrors)
 	if c.User == nil {
 		m.add("User is nil: give a function that asks the provider who has signed in")
 	}
@@ -67,6 +76,7 @@ func OAuth(c OAuthConfig) (oauthmcp.Provider, error) {
 	}
 	p := newOAuthProvider(app, c.Endpoint, c.Params)
 	p.issuer, p.issuerRequired, p.user = c.Issuer, c.RequireIssuer, c.User
+	p.endedErrors = slices.Clone(c.EndedErrors)
 	return p, nil
 }
 
@@ -78,8 +88,8 @@ type oauthProvider struct {
 	user           func(context.Context, *http.Client, *oauth2.Token) (oauthmcp.Identity, error)
 	// addParams, if set, passes on a login hint or a demand for a fresh sign-in.
 	addParams func(in oauthmcp.ProviderSignIn, params map[string]string)
-	// badCode and badRefresh, if set, are the provider's own names for invalid_grant.
-	badCode, badRefresh string
+	// badCode, if set, is the provider's own error for a code that does not work.
+	badCode string
 }
 
 func newOAuthProvider(a App, e oauth2.Endpoint, params map[string]string) *oauthProvider {
@@ -127,7 +137,7 @@ func (p *oauthProvider) Refresh(ctx context.Context, t *oauth2.Token) (*oauth2.T
 	}
 	token, err := p.client.Refresh(ctx, t.RefreshToken)
 	if err != nil {
-		return nil, refreshError(err, p.badRefresh)
+		return nil, p.refreshError(err)
 	}
 	return token, nil
 }

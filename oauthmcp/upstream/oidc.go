@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/oauth2"
 
@@ -33,11 +34,20 @@ type OIDCConfig struct {
 	// body if the provider lists only that.
 	AuthStyle oauth2.AuthStyle
 	// Scopes are asked for at every sign-in, along with openid. The default is email
-	// and profile. Add offline_access to get a refresh token.
+	// and profile. If the provider lists offline_access, that is asked for too.
 	Scopes []string
 	// ScopesFor maps a scope of this server to more of the provider's scopes, which
 	// are asked for only when the person approves it.
 	ScopesFor map[string][]string
+	// DisableOfflineAccess is for a provider that lists offline_access but refuses it to this
+	// client, or keeps only one refresh token for each person. Grants without a refresh token
+	// end after MaxUnconfirmed.
+	DisableOfflineAccess bool
+	// ConfirmEvery and MaxUnconfirmed are as in [oauthmcp.ProviderInfo].
+	ConfirmEvery, MaxUnconfirmed time.Duration
+	// EndedErrors are more error codes with which the provider says that a refresh token will
+	// never work again. The usual ones are known. Never list its code for a wrong client secret.
+	EndedErrors []string
 	// Params are added to each sign-in request, such as Auth0's "audience". A "prompt"
 	// here, even an empty one, replaces the prompt=consent that goes with offline_access.
 	Params map[string]string
@@ -60,17 +70,19 @@ func OIDC(c OIDCConfig) (oauthmcp.Provider, error) {
 	app := App{
 		ID: c.ID, Name: cmp.Or(c.Name, hostOf(c.Issuer)), ClientID: c.ClientID, ClientSecret: c.ClientSecret,
 		Scopes: union([]string{"openid"}, c.Scopes), ScopesFor: c.ScopesFor, HTTPClient: c.HTTPClient,
+		ConfirmEvery: c.ConfirmEvery, MaxUnconfirmed: c.MaxUnconfirmed,
 	}
 	var m configErrors
 	m.checkApp(app)
 	m.checkIssuer(c.Issuer)
 	m.checkParams(c.Params)
+	m.checkEndedErrors(c.EndedErrors)
 	if err := m.err("OIDC"); err != nil {
 		return nil, err
 	}
 	config := oidc.Config{Issuer: c.Issuer, AuthStyle: c.AuthStyle, TrustedAudiences: slices.Clone(c.TrustedAudiences)}
 	p := newOIDCProvider(app, c.Params, config, standard{})
-	p.useUserInfo = true
+	p.useUserInfo, p.asksOffline, p.endedErrors = true, !c.DisableOfflineAccess, slices.Clone(c.EndedErrors)
 	return p, nil
 }
 
@@ -106,6 +118,8 @@ type oidcProvider struct {
 	client      *oidc.Provider
 	vendor      vendor
 	useUserInfo bool
+	// asksOffline adds offline_access to a sign-in for a grant, if the provider lists it.
+	asksOffline bool
 }
 
 // newOIDCProvider completes c with the app's credentials and HTTP client.
@@ -124,6 +138,15 @@ func (p *oidcProvider) SignInURL(ctx context.Context, in oauthmcp.ProviderSignIn
 	}
 	r := oidc.Request{Request: p.request(in), Nonce: in.Nonce}
 	r.Params["login_hint"] = cmp.Or(in.LoginHint, r.Params["login_hint"])
+	if p.asksOffline && !in.IdentifyOnly {
+		listed, err := p.client.SupportsScope(ctx, offlineAccess)
+		if err != nil {
+			return "", wrap(err)
+		}
+		if listed {
+			r.Scopes = union(r.Scopes, []string{offlineAccess})
+		}
+	}
 	in.Scopes = r.Scopes // the vendor sees the host's scopes too
 	r.Scopes = p.vendor.request(in, r.Params)
 	address, err := p.client.AuthorizationURL(ctx, r)
@@ -160,7 +183,7 @@ func (p *oidcProvider) Refresh(ctx context.Context, t *oauth2.Token) (*oauth2.To
 	}
 	token, err := p.client.Refresh(ctx, t.RefreshToken)
 	if err != nil {
-		return nil, refreshError(err, "")
+		return nil, p.refreshError(err)
 	}
 	return token, nil
 }

@@ -32,7 +32,7 @@ func TestTokenEndpointAnswers(t *testing.T) {
 		{refusal(401, "invalid_client"), outage, outage, "invalid_client"},
 		{refusal(400, "invalid_request"), outage, outage, "invalid_request"},
 		{refusal(400, "access_denied"), outage, outage, "access_denied"},
-		{refusal(200, "bad_refresh_token"), outage, outage, "bad_refresh_token"},
+		{refusal(200, "bad_refresh_token"), outage, denied, "bad_refresh_token"},
 		{refusal(400, refreshToken), outage, outage, "an unknown error"},
 		{reply(400, theCode), outage, outage, "status 400"},
 		{reply(200, object{"refresh_token": refreshToken}), outage, outage, "no access token"},

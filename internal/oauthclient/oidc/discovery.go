@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,6 +20,7 @@ type metadata struct {
 	TokenEndpoint         string   `json:"token_endpoint"`
 	UserInfoEndpoint      string   `json:"userinfo_endpoint"`
 	KeySetURL             string   `json:"jwks_uri"`
+	Scopes                []string `json:"scopes_supported"`
 	AuthMethods           []string `json:"token_endpoint_auth_methods_supported"`
 	SendsIssuer           bool     `json:"authorization_response_iss_parameter_supported"`
 }
@@ -45,6 +47,12 @@ func (p *Provider) discover(ctx context.Context) (metadata, error) {
 		}
 		return m, nil
 	})
+}
+
+// SupportsScope reports whether the provider's metadata lists a scope.
+func (p *Provider) SupportsScope(ctx context.Context, scope string) (bool, error) {
+	m, err := p.discover(ctx)
+	return slices.Contains(m.Scopes, scope), err
 }
 
 func (m metadata) endpointProblems() (problems []string) {

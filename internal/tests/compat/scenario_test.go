@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/oauth2"
+
 	"github.com/gooauthmcp/go-oauthmcp/enterprise"
 	"github.com/gooauthmcp/go-oauthmcp/enterprise/scim"
 	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
@@ -55,7 +57,7 @@ func newWorld(t *testing.T, dir string, store fullStore) world {
 	s = s.Another(func(c *oauthmcp.Config) {
 		c.AccessTTL, c.EnterpriseAccessTTL, c.RefreshIdle, c.RefreshGrace = century, century, century, century
 		c.Enterprise = &enterprise.Config{Tenants: tenants, Directory: store}
-		c.Providers = []oauthmcp.Provider{provider}
+		c.Providers = []oauthmcp.Provider{vouching{provider}}
 		login := c.Authenticator
 		c.Authenticator = oauthmcp.AuthenticatorFunc(func(w http.ResponseWriter, r *http.Request, in oauthmcp.SignIn) (oauthmcp.User, error) {
 			if in.LoginHint == "corp" {
@@ -74,6 +76,14 @@ func newWorld(t *testing.T, dir string, store fullStore) world {
 	w := world{s, s.NewIdP("https://idp.example"), s.NewIdP("https://login.example"), s.Publish(doc)}
 	w.provider.TokenLife = century
 	return w
+}
+
+// vouching confirms everyone and leaves their token as it was stored. The fake that issued the
+// recorded tokens is gone, and would refuse them.
+type vouching struct{ oauthmcp.Provider }
+
+func (vouching) Refresh(_ context.Context, t *oauth2.Token) (*oauth2.Token, error) {
+	return &oauth2.Token{AccessToken: t.AccessToken}, nil
 }
 
 func must[T any](value T, err error) T {
