@@ -13,6 +13,7 @@ import (
 
 // An APIKey is a credential that is not one of this library's.
 type APIKey struct {
+	// Key has at most 8 KiB.
 	Key string
 	// Resource is the URL of the resource that it was sent to.
 	Resource string

@@ -118,7 +118,8 @@ type Config struct {
 	// /token, where one SDK sends them after a restart.
 	DisableRootToken bool
 	// AllowedOrigins, unless empty, are the only web origins whose pages may call a
-	// resource. Tokens are never sent as cookies, so by default any may.
+	// resource; "*" is all. By default any may call with a token, which is never sent as a
+	// cookie, and only the resource's own origin may make a public call without one.
 	AllowedOrigins []string
 	// MaxBodySize is the most bytes of a call that the guard reads to apply
 	// Resource.Rules (4 MiB).

@@ -9,6 +9,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/guard"
+	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
 )
 
 // Protect lets only authorized requests reach next, where [FromContext] returns the
@@ -16,9 +17,10 @@ import (
 //
 // With several resources, the request's host and path choose one. A request that is
 // still running when its caller loses access has its context cancelled, within about
-// EntitlementTTL and the time of one check.
+// EntitlementTTL and the time of one check. A session ID that next hands out works only for
+// the same subject, tenant and resource.
 func (s *Server) Protect(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.guard.Serve(w, r, s.resources.ForRequest(r), next) })
+	return &guard.Handler{Guard: s.guard, Resource: s.resources.ForRequest, Next: next}
 }
 
 // ProtectResource is [Server.Protect] for the resource with this URL, whatever a
@@ -28,13 +30,13 @@ func (s *Server) ProtectResource(url string, next http.Handler) http.Handler {
 	if res == nil {
 		panic(fmt.Sprintf("oauthmcp: ProtectResource: %q is not in Config.Resources", url))
 	}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.guard.Serve(w, r, res, next) })
+	return &guard.Handler{Guard: s.guard, Resource: func(*http.Request) *resource.Resource { return res }, Next: next}
 }
 
 // Verify is the check that [Server.Protect] makes, for hosts that build their own guard
-// with [Server.WriteError] and [NewContext]. Such a guard has to do its own CORS, and
-// ends no streams. Verify may replace r.Body with a copy. For a public call without
-// credentials, the principal has no Subject.
+// with [Server.WriteError] and [NewContext]. Such a guard has to do its own CORS, ends no
+// streams, and binds sessions only with the gosdk or mcpgo adapter. Verify may replace r.Body
+// with a copy. For a public call without credentials, the principal has no Subject.
 func (s *Server) Verify(r *http.Request) (Principal, error) {
 	p, err := s.guard.Verify(r, s.resources.ForRequest(r))
 	if err != nil {

@@ -187,7 +187,7 @@ func TestAnOutageWhileABodyArrivesIsNeverABadRequest(t *testing.T) {
 					status = resp.StatusCode
 					_ = resp.Body.Close()
 				}
-				if want := map[bool]int{false: http.StatusOK, true: 0}[outage]; status != want {
+				if want := map[bool]int{false: http.StatusOK, true: http.StatusServiceUnavailable}[outage]; status != want {
 					t.Errorf("the status is %d, want %d", status, want)
 				}
 			})

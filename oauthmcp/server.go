@@ -105,7 +105,7 @@ func New(cfg Config) (*Server, error) {
 			TakesRegistrations: takesRegistrations, RefreshDuringEntitlementOutage: c.RefreshDuringEntitlementOutage,
 		},
 		guard: guard.New(guard.Config{
-			Verifiers: verifiers, Audit: log, Respond: respond,
+			Verifiers: verifiers, Keys: keys, Audit: log, Respond: respond,
 			AllowedOrigins: c.AllowedOrigins, MaxBodySize: c.MaxBodySize, EntitlementTTL: c.EntitlementTTL,
 		}),
 		discovery: &discovery.Publisher{

@@ -76,6 +76,9 @@ func (c *Config) validate(m *mistakes.List) {
 		m.Add("PinnedDocuments", "has no effect with DisableCIMD; remove one of them")
 	}
 	for i, origin := range c.AllowedOrigins {
+		if origin == "*" {
+			continue
+		}
 		if u, err := url.Parse(origin); err != nil || u.Host == "" || origin != resource.CanonicalOrigin(u.Scheme, u.Host) {
 			m.Add(fmt.Sprintf("AllowedOrigins[%d]", i), "%q is not an origin; write it like https://app.example.com", origin)
 		}

@@ -188,6 +188,8 @@ var (
 		setting("Config.AllowedOrigins")
 	WrongSession = define("wrong_session", "access_denied", 403,
 		"The MCP session belongs to another user. Start a new session.")
+	UnknownSession = define("unknown_session", "invalid_request", 404,
+		"This server did not give out that MCP session ID, or no longer honours it. Start a new session.")
 	UnreadableCall = define("unreadable_call", "invalid_request", 400,
 		"The body is not an unambiguous JSON-RPC message. Send plain JSON, with each key once.")
 	EncodedCall = define("encoded_call", "invalid_request", 415,

@@ -3,7 +3,6 @@ package guard
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -15,6 +14,9 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
 	"github.com/gooauthmcp/go-oauthmcp/internal/token"
 )
+
+// maxAPIKeySize leaves room for a key that is a JWT.
+const maxAPIKeySize = 8 << 10
 
 // APIKeys verifies the host's own API keys. The host is asked on every request, so a key that
 // it withdraws stops working at once.
@@ -38,6 +40,9 @@ func (*APIKeys) Recognizes(credential string) bool {
 
 // Verify implements [Verifier].
 func (v *APIKeys) Verify(ctx context.Context, q Query) (Result, error) {
+	if len(q.Credential) > maxAPIKeySize {
+		return Result{}, catalog.InvalidToken.Withf("An API key has at most %d bytes.", maxAPIKeySize)
+	}
 	res := q.Resource
 	owner, err := v.Owner(ctx, q.Credential, res)
 	if err != nil {
@@ -67,13 +72,4 @@ func (v *APIKeys) Verify(ctx context.Context, q Query) (Result, error) {
 		v.Decisions.cache.Set(key, d)
 	}
 	return Result{Principal: &d.principal, ExpiresAt: d.expiresAt, Caller: caller}, d.refusal
-}
-
-// withoutKey keeps a key out of the log: the host's error often quotes what it was looking up.
-func withoutKey(err error, key string) error {
-	failure := catalog.From(err)
-	if failure.Cause != nil {
-		failure.Cause = errors.New(strings.ReplaceAll(failure.Cause.Error(), key, "[API key]"))
-	}
-	return failure
 }

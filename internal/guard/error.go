@@ -42,7 +42,9 @@ func (g *Guard) WriteError(w http.ResponseWriter, e *Error) {
 		g.writeHeaderMismatch(w, e.Failure)
 		return
 	case catalog.MissingToken, catalog.InvalidToken, catalog.InsufficientScope:
-		w.Header().Set("WWW-Authenticate", e.challenge())
+		if e.Resource != nil { // a principal that the host made by hand has none
+			w.Header().Set("WWW-Authenticate", e.challenge())
+		}
 	}
 	g.Respond.WriteError(w, e.Failure)
 }

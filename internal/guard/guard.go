@@ -1,6 +1,6 @@
 // Package guard stands in front of an MCP server. It finds out who is calling, checks that the
-// call is within their scopes and entitlements, and ends a call that is still running when they
-// lose access.
+// call is within their scopes and entitlements and in a session of their own, and ends a call
+// that is still running when they lose access.
 //
 // Each kind of credential is a [Verifier] in a file of its own. The guard itself knows none of
 // them, so rules and streams work alike for all.
@@ -20,14 +20,17 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/due"
 	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
 	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/seal"
 )
 
 // Config is what a [Guard] may touch.
 type Config struct {
 	// Verifiers are asked in order whether a credential is theirs.
 	Verifiers []Verifier
-	Audit     *audit.Log
-	Respond   *httpapi.Responder
+	// Keys bind session IDs to their owners.
+	Keys    *seal.Ring
+	Audit   *audit.Log
+	Respond *httpapi.Responder
 	// These are the settings of the same names.
 	AllowedOrigins []string
 	MaxBodySize    int64
@@ -41,11 +44,12 @@ type Guard struct {
 	headers []credentialHeader
 	// streams holds the running requests, each until its next check.
 	streams *due.List
+	claims  *claims
 }
 
 // New returns a guard.
 func New(c Config) *Guard {
-	g := &Guard{Config: c, streams: due.NewList(c.EntitlementTTL / 100)}
+	g := &Guard{Config: c, streams: due.NewList(c.EntitlementTTL / 100), claims: newClaims()}
 	for _, v := range c.Verifiers {
 		if name := v.Kind().Header; name != "" {
 			g.headers = append(g.headers, credentialHeader{http.CanonicalHeaderKey(name), v})
@@ -54,8 +58,17 @@ func New(c Config) *Guard {
 	return g
 }
 
-// Serve passes a request for res on to next, or answers it with a refusal. A nil res is a 404.
-func (g *Guard) Serve(w http.ResponseWriter, r *http.Request, res *resource.Resource, next http.Handler) {
+// A Handler is an MCP server's handler behind a guard.
+type Handler struct {
+	Guard *Guard
+	// Resource returns the resource that a request is for. Nil is a 404.
+	Resource func(*http.Request) *resource.Resource
+	Next     http.Handler
+}
+
+// ServeHTTP passes a request on, or answers it with a refusal.
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	g := h.Guard
 	if g.allowsOrigin(r) {
 		if r.Method == http.MethodOptions {
 			httpapi.AnswerPreflight(w, r, "GET, POST, DELETE")
@@ -65,17 +78,27 @@ func (g *Guard) Serve(w http.ResponseWriter, r *http.Request, res *resource.Reso
 			httpapi.AllowCrossOrigin(w, r)
 		}
 	}
-	c := call{resource: res}
-	if err := g.authorize(r, &c); err != nil {
-		g.WriteError(w, g.refuse(r.Context(), &c, err))
-		return
+	c := call{resource: h.Resource(r)}
+	err := g.authorize(r, &c)
+	if err == nil {
+		err = g.run(w, r, &c, h.Next)
 	}
-	s := g.watch(r.Context(), w, &c)
-	defer s.stop()
-	next.ServeHTTP(w, s.attach(r))
+	if err != nil {
+		g.WriteError(w, g.refuse(r.Context(), &c, err))
+	}
 }
 
-// Verify makes the check of [Guard.Serve] alone. Its error is an [*Error].
+// ServeVerified passes on a request whose context has its caller. If a guard of the host's own
+// let it in, its session is bound here. After an error nothing has been written.
+func (g *Guard) ServeVerified(w http.ResponseWriter, r *http.Request, next http.Handler) error {
+	if r.Context().Value(streamKey{}) != nil {
+		next.ServeHTTP(w, r)
+		return nil
+	}
+	return g.run(w, r, &call{Result: Result{Principal: FromContext(r.Context())}}, next)
+}
+
+// Verify checks the caller and the rules, and no session. Its error is an [*Error].
 func (g *Guard) Verify(r *http.Request, res *resource.Resource) (*admit.Principal, error) {
 	c := call{resource: res}
 	if err := g.authorize(r, &c); err != nil {
@@ -157,6 +180,10 @@ func (g *Guard) authorizeAnonymous(r *http.Request, c *call) error {
 	if !need.Public {
 		return &catalog.Error{Entry: catalog.MissingToken, Scope: strings.Join(resource.Union(res.Scopes.Defaults, need.Scopes), " ")}
 	}
+	if !g.allowsAnonymousOrigin(r, res) {
+		// This is a 401 and not a 403, so that a client in a browser can still sign in.
+		return catalog.MissingToken.Withf("Pages of this origin need a token even for a public call.")
+	}
 	c.need, c.Principal = need, &admit.Principal{Resource: res, ResourceURL: res.URL}
 	return nil
 }
@@ -166,5 +193,16 @@ func (g *Guard) allowsOrigin(r *http.Request) bool {
 		return true
 	}
 	origin := r.Header.Get("Origin")
-	return origin == "" || slices.Contains(g.AllowedOrigins, origin)
+	return origin == "" || g.listsOrigin(origin)
+}
+
+// allowsAnonymousOrigin keeps a web page from using its visitor's place in the network to make
+// public calls, which may be public only to a private network.
+func (g *Guard) allowsAnonymousOrigin(r *http.Request, res *resource.Resource) bool {
+	origin := r.Header.Get("Origin")
+	return origin == "" || origin == res.Origin || g.listsOrigin(origin)
+}
+
+func (g *Guard) listsOrigin(origin string) bool {
+	return slices.Contains(g.AllowedOrigins, origin) || slices.Contains(g.AllowedOrigins, "*")
 }

@@ -32,6 +32,9 @@ func (g *Guard) inspect(r *http.Request, rules *resource.RuleSet) (resource.Requ
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	if len(body) == 0 && r.Method != http.MethodPost {
+		if standsInForCall(r) {
+			return resource.Requirement{}, catalog.UnreadableCall.Withf("It stands in for a call whose body it lacks, as a proxy's subrequest does.")
+		}
 		return rules.ForHTTPMethod(r.Method), nil
 	}
 	calls, err := mcpcall.Parse(r.Header, body)
@@ -46,6 +49,14 @@ func (g *Guard) inspect(r *http.Request, rules *resource.RuleSet) (resource.Requ
 		return rules.ForCalls(calls).And(rules.ForHTTPMethod(r.Method)), nil
 	}
 	return rules.ForCalls(calls), nil
+}
+
+// standsInForCall reports whether a request without a body asks about another request, as
+// nginx's auth_request and Traefik's ForwardAuth do. Its own method's rule must not decide that.
+func standsInForCall(r *http.Request) bool {
+	isOther := func(method string) bool { return method != r.Method }
+	return len(r.Header["Mcp-Method"]) > 0 ||
+		slices.ContainsFunc(r.Header["X-Original-Method"], isOther) || slices.ContainsFunc(r.Header["X-Forwarded-Method"], isOther)
 }
 
 // checkRequirement refuses a caller who lacks an entitlement or a scope that the call needs.

@@ -15,15 +15,11 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
 )
 
-// writeGrace is how long a handler may still write after its caller has lost access.
-const writeGrace = time.Second
-
 // A stream is the context of a request that the guard has let in. It carries the principal. When
 // the decision on the caller expires they are checked again, and unless that says yes the
 // context is cancelled. The token's own expiry does not end it, as long as its grant lives.
 //
-// Every request has one and few are ever checked again, so it is kept small. The
-// ResponseWriter is not wrapped, so all that it can do still works.
+// Every request has one, so all that it needs is in this one allocation.
 type stream struct {
 	unprintable
 	due.Entry
@@ -34,29 +30,61 @@ type stream struct {
 	credential string
 	need       *resource.Requirement
 	body       streamBody
-	// lost is why the caller has lost access, once they have.
-	lost atomic.Pointer[Error]
+	response   response
+	session    session
+	// sessionID backs the value of the handler's session header.
+	sessionID [1]string
+	// listens is set for an anonymous stream, which ends when its session gets a user.
+	listens bool
+	// lost is set once the caller has lost access.
+	lost atomic.Pointer[loss]
 
 	mu sync.Mutex
-	// w is nil once the handler has returned.
-	w http.ResponseWriter
+	// serving is set until the handler has returned.
+	serving bool
+	// work is what [Watch] has tied to the request, and keeps the checks going after it.
+	work map[context.Context]context.CancelCauseFunc
+	// checkAt is when the decision on the caller expires.
+	checkAt time.Time
 	// ctx is made when it is first needed.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 }
 
-// unprintable keeps the credential out of a log that prints a request's context or body.
+// A loss says why and when a caller was found to have lost access.
+type loss struct {
+	cause *Error
+	at    time.Time
+}
+
+// unprintable keeps the credential out of a log that prints a request's context, body or writer.
 type unprintable struct{}
 
 func (unprintable) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, "oauthmcp.Protect") }
 
-// watch returns the stream of a call that has been let in. The caller must stop it.
-func (g *Guard) watch(ctx context.Context, w http.ResponseWriter, c *call) *stream {
-	s := &stream{parent: ctx, guard: g, principal: c.Principal, verifier: c.verifier, credential: c.credential, need: c.need, w: w}
-	if c.verifier != nil {
-		g.streams.Add(&s.Entry, s, c.ExpiresAt)
+// run passes a call that has been let in on to next, unless its session is not the caller's.
+func (g *Guard) run(w http.ResponseWriter, r *http.Request, c *call, next http.Handler) error {
+	s := &stream{
+		parent: r.Context(), guard: g, principal: c.Principal, verifier: c.verifier, credential: c.credential, need: c.need,
+		serving: true,
 	}
-	return s
+	s.response = response{ResponseWriter: w, stream: s, mayNameEndpoint: r.Method == http.MethodGet}
+	r = r.WithContext(s)
+	if err := s.enterSession(r); err != nil {
+		return err
+	}
+	if s.listens {
+		defer g.claims.stopListening(s.session.tag, s)
+	}
+	if r.Body != nil && r.Body != http.NoBody {
+		s.body = streamBody{ReadCloser: r.Body, stream: s}
+		r.Body = &s.body
+	}
+	s.schedule(c.ExpiresAt)
+	defer s.stop()
+	next.ServeHTTP(&s.response, r)
+	_ = s.response.begin() // for a handler that has sent nothing
+	return nil
 }
 
 func (s *stream) cancellable() context.Context {
@@ -64,7 +92,7 @@ func (s *stream) cancellable() context.Context {
 	defer s.mu.Unlock()
 	if s.ctx == nil {
 		s.ctx, s.cancel = context.WithCancelCause(s.parent)
-		if s.w == nil {
+		if !s.serving {
 			s.cancel(nil)
 		}
 	}
@@ -76,8 +104,11 @@ func (s *stream) Done() <-chan struct{}       { return s.cancellable().Done() }
 func (s *stream) Err() error                  { return s.cancellable().Err() }
 
 func (s *stream) Value(key any) any {
-	if _, ok := key.(principalKey); ok {
+	switch key.(type) {
+	case principalKey:
 		return s.principal
+	case streamKey:
+		return s
 	}
 	return s.cancellable().Value(key)
 }
@@ -92,7 +123,7 @@ func (s *stream) Due() {
 		err = checkRequirement(c.Principal, s.need)
 	}
 	if err == nil {
-		s.reschedule(c.ExpiresAt)
+		s.schedule(c.ExpiresAt)
 		return
 	}
 	// The stream ends before the report, since the host's audit hook may be slow.
@@ -102,40 +133,49 @@ func (s *stream) Due() {
 	}
 }
 
-func (s *stream) reschedule(at time.Time) {
+func (s *stream) schedule(at time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.w != nil {
-		s.guard.streams.Add(&s.Entry, s, at)
+	s.checkAt = at
+	s.updateSchedule()
+}
+
+// isRunning needs s.mu.
+func (s *stream) isRunning() bool { return s.serving || len(s.work) > 0 }
+
+// updateSchedule keeps the stream in the guard's list for as long as something runs. It needs s.mu.
+func (s *stream) updateSchedule() {
+	s.Remove()
+	if s.verifier != nil && s.isRunning() && s.lost.Load() == nil {
+		s.guard.streams.Add(&s.Entry, s, s.checkAt)
 	}
 }
 
-// end cancels the request, unless its handler has already returned.
+// end cancels the request and the work that is tied to it.
 func (s *stream) end(cause *Error) (wasRunning bool) {
+	s.cancellable()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.w == nil {
+	if !s.lost.CompareAndSwap(nil, &loss{cause, time.Now()}) {
 		return false
 	}
-	s.lost.Store(cause)
 	s.cancel(cause)
-	s.failWritesIn(writeGrace) // which stops a handler that ignores its context
-	return true
-}
-
-// failWritesIn needs s.mu. Not every writer has a deadline.
-func (s *stream) failWritesIn(d time.Duration) {
-	if s.w != nil {
-		_ = http.NewResponseController(s.w).SetWriteDeadline(time.Now().Add(d))
+	for _, cancel := range s.work {
+		cancel(cause)
 	}
+	if s.serving && s.response.begun {
+		// This frees a write that is blocked. Not every writer has a deadline.
+		_ = http.NewResponseController(s.response.ResponseWriter).SetWriteDeadline(time.Now().Add(writeGrace))
+	}
+	return s.isRunning()
 }
 
 // stop is called when the handler has returned.
 func (s *stream) stop() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.w = nil
-	s.Remove()
+	s.serving = false
+	s.updateSchedule()
 	if s.cancel != nil {
 		s.cancel(nil)
 	}

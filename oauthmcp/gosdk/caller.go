@@ -2,12 +2,12 @@ package gosdk
 
 import (
 	"context"
-	"errors"
 	"net/http"
 
 	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/sdkadapter"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
 
@@ -25,6 +25,18 @@ var (
 	placeholderHeader = http.Header{"Authorization": {"Bearer verified"}}
 	bearerOptions     = &auth.RequireBearerTokenOptions{AllowMissingExpiration: true}
 )
+
+type adapterKey struct{}
+
+// carry returns the context in which the SDK serves an HTTP request.
+func carry(ctx context.Context, adapter *sdkadapter.Adapter) context.Context {
+	// The request may have been made in process, by a tool.
+	ctx = context.WithValue(context.WithValue(ctx, callKey{}, nil), adapterKey{}, adapter)
+	if p, signedIn := oauthmcp.FromContext(ctx); signedIn {
+		return withTokenInfo(ctx, p)
+	}
+	return ctx
+}
 
 // withTokenInfo puts a TokenInfo in ctx. Only the SDK's own middleware can do that, and it
 // would answer an outage with 500, so it is run on a stand-in request that cannot fail.
@@ -51,31 +63,15 @@ func httpContext(req mcp.Request) context.Context {
 	return nil
 }
 
-func callerOf(req mcp.Request) (p oauthmcp.Principal) {
-	if ctx := httpContext(req); ctx != nil {
-		p, _ = oauthmcp.FromContext(ctx)
+// callerOf returns the caller of req's own HTTP request. The context is that of its session's
+// first, whose caller counts only if anonymous.
+func callerOf(session context.Context, req mcp.Request) oauthmcp.Principal {
+	if request := httpContext(req); request != nil {
+		p, _ := oauthmcp.FromContext(request)
+		return p
 	}
-	return p
-}
-
-// withCaller gives each call the caller of its own request, and ends it if the guard ends that
-// request. A client's hanging up is left to the SDK, which may let the call run on.
-func withCaller(next mcp.MethodHandler) mcp.MethodHandler {
-	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
-		if req.GetExtra() == nil { // not over HTTP
-			return next(ctx, method, req)
-		}
-		ctx = oauthmcp.NewContext(ctx, callerOf(req))
-		if request := httpContext(req); request != nil {
-			var cancel context.CancelCauseFunc
-			ctx, cancel = context.WithCancelCause(ctx)
-			defer cancel(nil)
-			defer context.AfterFunc(request, func() {
-				if cause := context.Cause(request); !errors.Is(cause, context.Canceled) {
-					cancel(cause)
-				}
-			})()
-		}
-		return next(ctx, method, req)
+	if p, signedIn := oauthmcp.FromContext(session); !signedIn {
+		return p
 	}
+	return oauthmcp.Principal{}
 }

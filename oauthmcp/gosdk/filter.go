@@ -21,7 +21,7 @@ func FilterTools(next mcp.MethodHandler) mcp.MethodHandler {
 		if err != nil || !ok {
 			return result, err
 		}
-		caller, filtered := callerOf(req), *list
+		caller, filtered := callerOf(ctx, req), *list
 		filtered.Tools = slices.DeleteFunc(slices.Clone(list.Tools), func(t *mcp.Tool) bool { return !caller.CouldCallTool(t.Name) })
 		filtered.CacheScope = "private"
 		return &filtered, nil

@@ -24,7 +24,7 @@ func newServerOf(owner string) *mcp.Server {
 	(&site{tools: server}).addTool("whoami", func(ctx context.Context) string {
 		p, _ := oauthmcp.FromContext(ctx)
 		stack := make([]byte, 1<<16)
-		layers := strings.Count(string(stack[:runtime.Stack(stack, false)]), "withCaller.func")
+		layers := strings.Count(string(stack[:runtime.Stack(stack, false)]), "gosdk.layer.handle(")
 		return owner + " " + p.Subject + strings.Repeat("+", layers)
 	})
 	return server
