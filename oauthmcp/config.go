@@ -124,6 +124,9 @@ type Config struct {
 	// MaxBodySize is the most bytes of a call that the guard reads to apply
 	// Resource.Rules (4 MiB).
 	MaxBodySize int64
+	// SessionIdleTimeout is how long the gosdk and mcpgo adapters keep an MCP session that has
+	// no request and no open stream (1 hour).
+	SessionIdleTimeout time.Duration
 
 	// Logger gets a line for each event and each failure; slog.Default if nil.
 	Logger *slog.Logger

@@ -107,6 +107,7 @@ func New(cfg Config) (*Server, error) {
 		guard: guard.New(guard.Config{
 			Verifiers: verifiers, Keys: keys, Audit: log, Respond: respond,
 			AllowedOrigins: c.AllowedOrigins, MaxBodySize: c.MaxBodySize, EntitlementTTL: c.EntitlementTTL,
+			SessionIdleTimeout: c.SessionIdleTimeout,
 		}),
 		discovery: &discovery.Publisher{
 			URLs: urls, Resources: resources, GrantTypes: grantTypes, Verifiers: verifiers, Respond: respond,

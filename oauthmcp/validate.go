@@ -33,6 +33,7 @@ func (c Config) withDefaults() *Config {
 	c.EntitlementTTL = cmp.Or(c.EntitlementTTL, time.Minute)
 	c.CallTimeout = cmp.Or(c.CallTimeout, 5*time.Second)
 	c.MaxBodySize = cmp.Or(c.MaxBodySize, 4<<20)
+	c.SessionIdleTimeout = cmp.Or(c.SessionIdleTimeout, time.Hour)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	c.FirstPartyClients, c.AllowedOrigins = slices.Clone(c.FirstPartyClients), slices.Clone(c.AllowedOrigins)
 	c.RedirectSchemes = slices.Clone(c.RedirectSchemes)
@@ -121,6 +122,7 @@ func (c *Config) validateNumbers(m *mistakes.List) {
 		{"EntitlementTTL", c.EntitlementTTL, time.Millisecond},
 		{"GrantCacheTTL", c.GrantCacheTTL, 0},
 		{"CallTimeout", c.CallTimeout, time.Millisecond},
+		{"SessionIdleTimeout", c.SessionIdleTimeout, time.Second},
 	} {
 		if d.value < d.least {
 			m.Add(d.field, "is %v; it must be at least %v", d.value, d.least)

@@ -51,6 +51,7 @@ func TestNewNamesTheFieldOfEachMistake(t *testing.T) {
 		"RefreshIdle":           {func(c *config) { c.RefreshIdle = time.Minute }},
 		"CallTimeout":           {func(c *config) { c.CallTimeout = -1 }},
 		"GrantCacheTTL":         {func(c *config) { c.GrantCacheTTL = time.Hour }},
+		"SessionIdleTimeout":    {func(c *config) { c.SessionIdleTimeout = 3600 }},
 		"MaxBodySize":           {func(c *config) { c.MaxBodySize = -1 }},
 		"Network.AllowLoopback": {func(c *config) { c.Network.AllowLoopback = true }},
 		"AllowedOrigins[0]": {

@@ -32,9 +32,10 @@ type Config struct {
 	Audit   *audit.Log
 	Respond *httpapi.Responder
 	// These are the settings of the same names.
-	AllowedOrigins []string
-	MaxBodySize    int64
-	EntitlementTTL time.Duration
+	AllowedOrigins     []string
+	MaxBodySize        int64
+	EntitlementTTL     time.Duration
+	SessionIdleTimeout time.Duration
 }
 
 // A Guard protects one issuer's resources.

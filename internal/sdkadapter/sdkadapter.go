@@ -20,6 +20,7 @@ import (
 type Adapter struct {
 	Server *oauthmcp.Server
 	Guard  *guard.Guard
+	Idle   IdleSessions
 	// ServersDiffer is set if a rule may well be for a tool that only another server has.
 	ServersDiffer bool
 	// logged holds each [staleRule] that has been reported.
@@ -28,7 +29,8 @@ type Adapter struct {
 
 // New returns an adapter for srv.
 func New(srv *oauthmcp.Server) *Adapter {
-	return &Adapter{Server: srv, Guard: srv.Protect(nil).(*guard.Handler).Guard}
+	g := srv.Protect(nil).(*guard.Handler).Guard
+	return &Adapter{Server: srv, Guard: g, Idle: IdleSessions{Timeout: g.SessionIdleTimeout}}
 }
 
 // Handler passes on to next only what a guard has let in, in a session of the caller's own.

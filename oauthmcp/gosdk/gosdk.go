@@ -15,6 +15,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
+	"github.com/gooauthmcp/go-oauthmcp/internal/guard"
 	"github.com/gooauthmcp/go-oauthmcp/internal/sdkadapter"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
@@ -25,6 +26,7 @@ import (
 //   - cancels a running call whose caller loses access, even after its client has hung up;
 //   - marks what a signed-in caller lists or reads as private, unless [AllowSharedCache] is called;
 //   - refuses the tools or prompts that have no rule, while a rule names one that server lacks;
+//   - ends a session after Config.SessionIdleTimeout, unless opts has a SessionTimeout;
 //   - declares srv's extensions among the server's capabilities;
 //   - replaces the SDK's localhost protection, which refuses a proxy on the same machine,
 //     with one that knows the resource's host.
@@ -49,6 +51,9 @@ func newHandler(adapter *sdkadapter.Adapter, getServer func(*http.Request) *mcp.
 	if opts != nil {
 		options = *opts
 	}
+	if options.Stateless || options.SessionTimeout != 0 {
+		adapter.Idle.Timeout = 0
+	}
 	checksHost := !options.DisableLocalhostProtection
 	options.DisableLocalhostProtection = true
 	next := mcp.NewStreamableHTTPHandler(func(r *http.Request) *mcp.Server {
@@ -64,6 +69,7 @@ func newHandler(adapter *sdkadapter.Adapter, getServer func(*http.Request) *mcp.
 			adapter.Server.WriteError(w, r, catalog.OriginNotAllowed.Withf("Its Host is neither this resource's nor a local one."))
 			return
 		}
+		defer adapter.Idle.Use(r.Header.Get(guard.SessionHeader), nil)()
 		next.ServeHTTP(w, r.WithContext(carry(r.Context(), adapter)))
 	}))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 	"sync/atomic"
+	"weak"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -41,6 +42,9 @@ func (l layer) handle(ctx context.Context, method string, req mcp.Request) (mcp.
 	if adapter == nil || ctx.Value(callKey{}) != nil {
 		return l.next(ctx, method, req) // it came by another transport, or through an outer layer
 	}
+	if session, ok := req.GetSession().(*mcp.ServerSession); ok && session.InitializeParams() == nil {
+		adapter.Idle.Opened(session.ID(), closer(session))
+	}
 	c, caller := new(call), callerOf(ctx, req)
 	ctx = oauthmcp.NewContext(context.WithValue(ctx, callKey{}, c), caller)
 	if request := httpContext(req); request != nil {
@@ -67,6 +71,16 @@ func (l layer) handle(ctx context.Context, method string, req mcp.Request) (mcp.
 		result = private(result)
 	}
 	return result, nil
+}
+
+// closer does not keep alive a session that has ended in another way, nor with it its server.
+func closer(session *mcp.ServerSession) func() {
+	ref := weak.Make(session)
+	return func() {
+		if open := ref.Value(); open != nil {
+			_ = open.Close() // there is nobody to tell
+		}
+	}
 }
 
 func declare(adapter *sdkadapter.Adapter, capabilities *mcp.ServerCapabilities) *mcp.ServerCapabilities {

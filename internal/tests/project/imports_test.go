@@ -50,6 +50,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		"enterprise/scim":           {"enterprise", "issuer", "storage"},
 		"oauthmcp":                  core,
 		"oauthmcp/gosdk":            core,
+		"oauthmcp/mcpgo":            core,
 		"oauthmcp/upstream":         core,
 		"oauthmcp/oauthmcptest":     core,
 		"internal/oauthclient":      nil,
@@ -85,6 +86,7 @@ func TestImportsPointOneWay(t *testing.T) {
 // A request moves down through the parts, and never back up.
 func TestPartsImportOnlyDownwards(t *testing.T) {
 	layers := [][]string{
+		{"internal/sdkadapter"},
 		{"oauthmcp"},
 		{"internal/discovery"},
 		{"internal/tokenapi", "internal/guard", "internal/upstreamtoken"},
@@ -116,6 +118,7 @@ func TestHeavyDependenciesStayInTheirPackages(t *testing.T) {
 		"github.com/jackc/":                      {"storage/postgres"},
 		"github.com/redis/":                      {"storage/redis"},
 		"github.com/modelcontextprotocol/go-sdk": {"oauthmcp/gosdk"},
+		"github.com/mark3labs/":                  {"oauthmcp/mcpgo"},
 		"testing":                                {"storage/storagetest", "oauthmcp/oauthmcptest"},
 	}
 	packages := list(t, "Deps")
