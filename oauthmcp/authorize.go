@@ -39,9 +39,9 @@ func (b *browser) beginAuthorization(ctx context.Context) error {
 		if _, err := b.admitUser(ctx, admit.ConsentPage, user); err != nil {
 			return err
 		}
-		return b.showConsent(query, user, nil)
+		return b.showConsent(query, user, nil, false)
 	}, func(providers providerList) error {
-		return b.showConsent(query, User{}, providers)
+		return b.showConsent(query, User{}, providers, false)
 	})
 }
 
@@ -83,6 +83,10 @@ func (b *browser) answerConsent(ctx context.Context) error {
 	return b.withLogin(b.signIn(string(form.Query)), func(user User) error {
 		if user.Subject != form.Subject {
 			return catalog.FormExpired
+		}
+		// One subject can stand for several accounts, which the person tells apart by name.
+		if form.Name != "" && form.Name != digest.Of(user.Name) {
+			return b.showConsent(req.query(), user, nil, true)
 		}
 		return b.approveUser(ctx, user, nil)
 	}, func(providerList) error {

@@ -11,17 +11,20 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
 )
 
-func (b *browser) showConsent(query string, user User, providers providerList) error {
+func (b *browser) showConsent(query string, user User, providers providerList, accountChanged bool) error {
 	req := b.request
-	form := sealedForm{Kind: formConsent, Query: []byte(query), Shown: digest.Of(req.query()), Subject: user.Subject}
+	form := sealedForm{
+		Kind: formConsent, Query: []byte(query), Shown: digest.Of(req.query()), Subject: user.Subject, Name: digest.Of(user.Name),
+	}
 	view := ConsentPage{
-		Client:       req.clientInfo(),
-		RedirectHost: req.redirect.Destination(),
-		RedirectURI:  req.redirect.ASCII(),
-		OnDevice:     req.redirect.OnDevice(),
-		ResourceName: req.resource.Name,
-		ResourceURL:  req.resource.URL,
-		User:         display.Name(cmp.Or(user.Name, user.Subject)),
+		Client:         req.clientInfo(),
+		RedirectHost:   req.redirect.Destination(),
+		RedirectURI:    req.redirect.ASCII(),
+		OnDevice:       req.redirect.OnDevice(),
+		ResourceName:   req.resource.Name,
+		ResourceURL:    req.resource.URL,
+		User:           display.Name(cmp.Or(user.Name, user.Subject)),
+		AccountChanged: accountChanged,
 	}
 	for _, scope := range req.resource.Scopes.All {
 		if slices.Contains(req.scopes, scope.Name) {

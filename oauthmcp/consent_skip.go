@@ -1,6 +1,7 @@
 package oauthmcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -27,25 +28,36 @@ func (b *browser) maySkipConsent(ctx context.Context, user User) (skip bool, ear
 	return earlier != nil, earlier, err
 }
 
-// earlierConsent returns a live grant of the user's that covers the request, or nil.
+// maxRemembered is how many of a person's grants are searched for an earlier consent.
+const maxRemembered = 200
+
+// earlierConsent returns a live grant of the user's that covers the request, or nil. It makes at
+// most two store calls, however many grants the user has: asking again is always safe.
 func (b *browser) earlierConsent(ctx context.Context, user User) (*grant.Grant, error) {
-	req := b.request
-	for g, err := range b.grants.All(ctx, grant.BySubject(user.Subject)) {
-		if err != nil {
-			// Asking is always safe, and one grant that will not unseal must not lock its owner out.
-			b.audit.Warn(ctx, b.event, "earlier consent could not be read", err)
-			return nil, nil
-		}
-		if g.Client.ID != req.client.ID() || g.Client.Redirect != req.redirect.Exact() || g.Resource != req.resource.ID ||
-			g.Person.Tenant != "" || !resource.ContainsAll(strings.Fields(g.Scope), req.scopes) {
-			continue
-		}
-		err := b.grants.CheckCutoffs(ctx, g.Owner(), g.Cutoffs)
-		if err == nil {
-			return g, nil
-		} else if !errors.Is(err, grant.ErrGone) {
-			return nil, err
-		}
+	grants, _, err := b.grants.List(ctx, grant.BySubject(user.Subject), "", maxRemembered)
+	if err != nil {
+		// One grant that will not unseal must not lock its owner out.
+		b.audit.Warn(ctx, b.event, "earlier consent could not be read", err)
+		return nil, nil
 	}
-	return nil, nil
+	grants = slices.DeleteFunc(grants, func(g *grant.Grant) bool { return !b.request.isCoveredBy(g, user) })
+	if len(grants) == 0 {
+		return nil, nil
+	}
+	// A revocation that ended the newest has ended the others too.
+	newest := slices.MaxFunc(grants, func(a, b *grant.Grant) int { return cmp.Compare(a.CreatedAt, b.CreatedAt) })
+	err = b.grants.CheckCutoffs(ctx, newest.Owner(), newest.Cutoffs)
+	if errors.Is(err, grant.ErrGone) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return newest, nil
+}
+
+// isCoveredBy reports whether g holds the user's consent to all of the request. A grant with other
+// data may be for another of their accounts.
+func (req *authRequest) isCoveredBy(g *grant.Grant, user User) bool {
+	return g.Client.ID == req.client.ID() && g.Client.Redirect == req.redirect.Exact() && g.Resource == req.resource.ID &&
+		g.Person.Tenant == "" && g.HostData == string(user.Data) && resource.ContainsAll(strings.Fields(g.Scope), req.scopes)
 }

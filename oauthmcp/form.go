@@ -42,7 +42,9 @@ type sealedForm struct {
 	// Subject is who was signed in, or else Providers are those that were offered.
 	Subject   string   `json:"subject,omitempty"`
 	Providers []string `json:"providers,omitempty"`
-	Resume    signedIn `json:"resume,omitzero"`
+	// Name is a digest of the User.Name that a consent page showed. An older replica seals none.
+	Name   string   `json:"name,omitempty"`
+	Resume signedIn `json:"resume,omitzero"`
 }
 
 // An envelope gives a sealed value an expiry.

@@ -57,9 +57,11 @@ type ConsentPage struct {
 	ResourceName, ResourceURL string
 	Scopes                    []ScopeChoice
 	// User is who is signed in. If it is empty, they will sign in at one of the Providers.
-	User      string
-	Providers []ProviderChoice
-	Form      Form
+	User string
+	// AccountChanged says why the page is shown again: User changed before the person allowed.
+	AccountChanged bool
+	Providers      []ProviderChoice
+	Form           Form
 }
 
 // A ScopeChoice is a scope that a client asks for.
