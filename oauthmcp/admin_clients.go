@@ -2,6 +2,7 @@ package oauthmcp
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -43,21 +44,28 @@ func (s *Server) ImportClient(ctx context.Context, c Client) error {
 	if err := m.Err(); err != nil {
 		return err
 	}
-	return s.putClient(ctx, record, "stored")
+	if err := s.clients.Store.PutClient(ctx, record); err != nil {
+		return fmt.Errorf("oauthmcp: storing a client: %w", err)
+	}
+	s.audit.Record(ctx, audit.Event{ClientID: c.ID}, audit.ClientChanged, "stored")
+	return nil
 }
 
-// RotateClientSecret gives a stored client a new secret. Its first secret works until
-// [Server.RetireClientSecret], and any others are replaced, so it is safe to retry. An
-// unknown client is storage.ErrNotFound. Do not change one client from two places at
-// once: the last write wins.
+// maxSecrets bounds the record of a client whose secrets are never retired.
+const maxSecrets = 100
+
+// RotateClientSecret gives a stored client one more secret, up to 100. All of them work
+// until [Server.RetireClientSecret], so it is safe to retry. An unknown client is
+// storage.ErrNotFound. Do not change one client from two places at once: the last write wins.
 func (s *Server) RotateClientSecret(ctx context.Context, id string) (secret string, err error) {
-	record, err := s.clientWithSecret(ctx, id)
-	if err != nil {
-		return "", err
-	}
 	secret = clients.NewSecret()
-	record.SecretHashes = []string{record.SecretHashes[0], clients.HashSecret(secret)}
-	if err := s.putClient(ctx, record, "secret_added"); err != nil {
+	err = s.changeSecrets(ctx, id, "secret_added", func(hashes []string) ([]string, error) {
+		if len(hashes) >= maxSecrets {
+			return nil, fmt.Errorf("it has %d secrets; call RetireClientSecret first", maxSecrets)
+		}
+		return append(hashes, clients.HashSecret(secret)), nil
+	})
+	if err != nil {
 		return "", err
 	}
 	return secret, nil
@@ -65,12 +73,9 @@ func (s *Server) RotateClientSecret(ctx context.Context, id string) (secret stri
 
 // RetireClientSecret leaves a stored client only its newest secret.
 func (s *Server) RetireClientSecret(ctx context.Context, id string) error {
-	record, err := s.clientWithSecret(ctx, id)
-	if err != nil {
-		return err
-	}
-	record.SecretHashes = record.SecretHashes[len(record.SecretHashes)-1:]
-	return s.putClient(ctx, record, "secret_retired")
+	return s.changeSecrets(ctx, id, "secret_retired", func(hashes []string) ([]string, error) {
+		return hashes[len(hashes)-1:], nil
+	})
 }
 
 // DeleteClient removes a stored client and ends its grants. One that registered itself
@@ -79,7 +84,7 @@ func (s *Server) DeleteClient(ctx context.Context, id string) error {
 	if !clients.IsStorable(id) || s.clients.Configured[id] != nil {
 		return fmt.Errorf("oauthmcp: client %q is not kept in the store; to end its grants, use RevokeGrants", id)
 	}
-	if err := s.clients.Store.DeleteClient(ctx, s.clients.Key(id)); err != nil {
+	if err := s.clients.Delete(ctx, id); err != nil {
 		return fmt.Errorf("oauthmcp: deleting a client: %w", err)
 	}
 	err := s.RevokeGrants(ctx, Selector{ClientID: id}) // before any event, since the hook may be slow
@@ -87,21 +92,21 @@ func (s *Server) DeleteClient(ctx context.Context, id string) error {
 	return err
 }
 
-func (s *Server) clientWithSecret(ctx context.Context, id string) (storage.Client, error) {
-	record, err := s.clients.Stored(ctx, id)
+// changeSecrets replaces the hashes of a client that has at least one.
+func (s *Server) changeSecrets(ctx context.Context, id, reason string, change func(hashes []string) ([]string, error)) error {
+	err := s.clients.Change(ctx, id, func(record storage.Client) (err error) {
+		if len(record.SecretHashes) == 0 {
+			return errors.New("it has no secret")
+		}
+		record.SecretHashes, err = change(record.SecretHashes)
+		if err != nil {
+			return err
+		}
+		return s.clients.Store.PutClient(ctx, record)
+	})
 	if err != nil {
-		return record, fmt.Errorf("oauthmcp: client %q: %w", id, err)
+		return fmt.Errorf("oauthmcp: client %q: %w", id, err)
 	}
-	if len(record.SecretHashes) == 0 {
-		return record, fmt.Errorf("oauthmcp: client %q has no secret", id)
-	}
-	return record, nil
-}
-
-func (s *Server) putClient(ctx context.Context, record storage.Client, reason string) error {
-	if err := s.clients.Store.PutClient(ctx, record); err != nil {
-		return fmt.Errorf("oauthmcp: storing a client: %w", err)
-	}
-	s.audit.Record(ctx, audit.Event{ClientID: record.Key.ID}, audit.ClientChanged, reason)
+	s.audit.Record(ctx, audit.Event{ClientID: id}, audit.ClientChanged, reason)
 	return nil
 }

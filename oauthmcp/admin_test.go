@@ -212,7 +212,7 @@ func TestCreateRotateAndDeleteAClient(t *testing.T) {
 	adminOK(t, err)
 	second, err := s.RotateClientSecret(ctx, c.ID)
 	adminOK(t, err)
-	want(map[string]bool{first: true, lost: false, second: true})
+	want(map[string]bool{first: true, lost: true, second: true})
 	record, err := s.Store.GetClient(ctx, storage.Key{Issuer: testkit.Issuer, ID: c.ID})
 	adminOK(t, err)
 	if kept := fmt.Sprint(record, s.Log(), s.Events()); strings.Contains(kept, first) || strings.Contains(kept, second) {
@@ -220,7 +220,7 @@ func TestCreateRotateAndDeleteAClient(t *testing.T) {
 	}
 	for range 2 {
 		adminOK(t, s.RetireClientSecret(ctx, c.ID))
-		want(map[string]bool{first: false, second: true})
+		want(map[string]bool{first: false, lost: false, second: true})
 	}
 
 	adminOK(t, s.DeleteClient(ctx, c.ID))

@@ -9,6 +9,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
 	"github.com/gooauthmcp/go-oauthmcp/internal/display"
 	"github.com/gooauthmcp/go-oauthmcp/internal/mistakes"
+	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
@@ -40,6 +41,7 @@ func isShortSecret(secret string) bool { return len(secret) < clients.MinSecretS
 
 // record checks a client, and returns what is kept of it.
 func (rules clientRules) record(m *mistakes.List, field string, c Client) storage.Client {
+	m.Check(field+".ID", oauthclient.CheckOneLine(c.ID))
 	record := storage.Client{
 		Key: rules.registry.Key(c.ID), Name: display.Name(c.Name), JWKS: c.JWKS, JWKSURI: c.JWKSURI,
 		RedirectURIs: slices.Clone(c.RedirectURIs), GrantTypes: slices.Clone(c.GrantTypes), Scopes: slices.Clone(c.Scopes),
@@ -48,6 +50,7 @@ func (rules clientRules) record(m *mistakes.List, field string, c Client) storag
 		if secret == "" {
 			m.Add(field+".Secrets", "has an empty secret; is its environment variable set?")
 		}
+		m.Check(field+".Secrets", oauthclient.CheckOneLine(secret))
 		record.SecretHashes = append(record.SecretHashes, clients.HashSecret(secret))
 	}
 	if c.JWKS != "" || c.JWKSURI != "" {

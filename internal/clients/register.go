@@ -79,19 +79,6 @@ func (r *Registry) Register(ctx context.Context, body []byte) (Registration, err
 	return reg, nil
 }
 
-// Keep stops a registration from expiring, once it is about to get tokens.
-func (r *Registry) Keep(ctx context.Context, c *Client) error {
-	if c.Kind != SelfRegistered || c.ExpiresAt.IsZero() {
-		return nil
-	}
-	record := c.Client
-	record.ExpiresAt = time.Time{}
-	if err := r.Store.AddClient(ctx, record); err != nil {
-		return fmt.Errorf("keeping a client: %w", err)
-	}
-	return nil
-}
-
 // publicID hashes all that is kept, so a client that registers at every start adds
 // no rows, and nobody can give another's ID a different meaning.
 func (r *Registry) publicID(m Metadata) string {

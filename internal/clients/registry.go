@@ -61,6 +61,9 @@ func (r *Registry) Lookup(ctx context.Context, id string) (*Client, error) {
 			return nil, err
 		}
 		c = FromRecord(record)
+		if err := r.checkNotDeleted(ctx, c); err != nil {
+			return nil, err
+		}
 	}
 	if err := r.CheckPolicy(ctx, id, c.Kind); err != nil {
 		return nil, err
