@@ -53,6 +53,7 @@ func (on contractSwitches) server(t *testing.T) *testkit.Server {
 		}
 		if on.Enterprise {
 			c.Enterprise, own.GrantTypes = &enterprise.Config{Tenants: tenants}, append(own.GrantTypes, contractGrant)
+			c.Resources = append(c.Resources, oauthmcp.Resource{URL: testkit.Issuer + "/acme", Name: "Acme", Tenant: "acme"})
 		}
 		if on.Machines {
 			own.GrantTypes = append(own.GrantTypes, "client_credentials")
@@ -77,7 +78,7 @@ func (on contractSwitches) check(t *testing.T) {
 	declares := func(name string) bool { return slices.Contains(s.Extensions(), "io.modelcontextprotocol/"+name) }
 	byAssertion := func(c *testkit.Client) bool {
 		jag := idp.Sign("oauth-id-jag+jwt", oauthmcptest.Claims{"sub": "erin", "aud": testkit.Issuer, "client_id": c.ID})
-		return c.Post("token", "grant_type", contractGrant, "assertion", jag).Status == 200
+		return c.Post("token", "grant_type", contractGrant, "assertion", jag, "resource", testkit.Resource).Status == 200
 	}
 	byBrowser := func(c *testkit.Client, label string) bool {
 		page := c.Authorize("alice")
@@ -113,8 +114,9 @@ func (on contractSwitches) check(t *testing.T) {
 		says(s.Endpoint("connections")), s.Do("GET", s.Endpoint("connections"), "").Status != 404)
 	agree("enterprise", on.Enterprise, byAssertion(own), grants(contractGrant), says(contractGrant), declares("enterprise-managed-authorization"),
 		len(m.AuthorizationGrantProfilesSupported) > 0, m.GlobalTokenRevocationEndpoint != "", s.Do("POST", s.Endpoint("global-revocation"), "").Status != 404)
-	agree("machines", on.Machines, asMachine(own).Status == 200, grants("client_credentials"), says("client_credentials"), declares("oauth-client-credentials"))
-	agree("tenants", false, says("acme"))
+	agree("machines", on.Machines, asMachine(own, "resource", testkit.Resource).Status == 200, grants("client_credentials"), says("client_credentials"), declares("oauth-client-credentials"))
+	agree("a tenant's resource", on.Enterprise, s.Do("GET", testkit.Issuer+resourceWellKnown+"/acme", "").Status == 200)
+	agree("a tenant's name in the guide", false, says("acme"), says("Acme"))
 
 	card := testkit.Decode[struct {
 		Name, Title, Version, Description, WebsiteURL string
@@ -129,20 +131,16 @@ func (on contractSwitches) check(t *testing.T) {
 	}
 }
 
-func TestTheGuideNamesTheRedirectRulesAndNoTenant(t *testing.T) {
+func TestTheGuideNamesTheRedirectRules(t *testing.T) {
 	plain := contractSwitches{Enterprise: true, Browser: true}.server(t)
 	s := plain.Another(func(c *oauthmcp.Config) {
 		c.RedirectSchemes, c.RedirectAllowlist = []string{"editor"}, []string{testkit.RedirectURI}
-		c.Resources = append(c.Resources, oauthmcp.Resource{URL: testkit.Issuer + "/acme", Name: "Acme", Tenant: "acme"})
 	})
 	guide, usual := s.Do("GET", testkit.Issuer+"/auth.md", "").Body, plain.Do("GET", testkit.Issuer+"/auth.md", "").Body
 	for _, text := range []string{"`editor`", "allowlist"} {
 		if !strings.Contains(guide, text) || strings.Contains(usual, text) {
 			t.Errorf("%s should be named only where it applies", text)
 		}
-	}
-	if strings.Contains(strings.ToLower(guide), "acme") {
-		t.Error("the guide names a customer")
 	}
 }
 

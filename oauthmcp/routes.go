@@ -2,6 +2,7 @@ package oauthmcp
 
 import (
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -20,9 +21,23 @@ type Route struct {
 	Handler      http.Handler
 }
 
-// Mount adds [Server.Routes] to mux.
+// Mount adds [Server.Routes] to mux. Issuers with different paths can share a mux.
 func (s *Server) Mount(mux *http.ServeMux) {
+	// The root address of resource metadata is the one route that each of them has.
+	mounted, _ := mux.Handler(&http.Request{Method: http.MethodGet, URL: &url.URL{Path: resource.MetadataPath}})
+	root, shared := mounted.(*discovery.Root)
+	if !shared {
+		root = &discovery.Root{}
+	}
+	root.Add(s.discovery)
+
 	for _, r := range s.Routes() {
+		if r.Path == resource.MetadataPath && shared {
+			continue
+		}
+		if r.Path == resource.MetadataPath && r.Method != http.MethodOptions {
+			r.Handler = root
+		}
 		if strings.HasSuffix(r.Path, "/") {
 			r.Path += "{$}" // or the mux would take it for a prefix
 		}

@@ -21,7 +21,9 @@ const AuthMDPath = "/auth.md"
 //go:embed auth.md.tmpl
 var authMDText string
 
-var authMD = template.Must(template.New("auth.md").Parse(authMDText))
+var authMD = template.Must(template.New("auth.md").Funcs(template.FuncMap{
+	"text": markdownText, "code": markdownCode, "url": markdownURL,
+}).Parse(authMDText))
 
 type authMDView struct {
 	issuer.Metadata

@@ -30,6 +30,8 @@ func ParseURL(s string) (*url.URL, error) {
 		return nil, errors.New("must begin with https://")
 	case u.Hostname() == "":
 		return nil, errors.New("has no host")
+	case strings.ContainsAny(u.Hostname(), "*!$&'()+,;="): // RFC 3986 allows these, but no host has them
+		return nil, errors.New(`must name one host, with no "*" or other punctuation in it`)
 	case u.User != nil:
 		return nil, errors.New("must not have user information")
 	case u.Scheme == "http" && !loopback.Strict(u.Hostname()):

@@ -7,6 +7,7 @@
 package resource
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/mistakes"
@@ -50,7 +51,7 @@ func New(m *mistakes.List, field string, c Config) *Resource {
 
 	// The rules for an issuer (RFC 8414 §2) suit a resource (RFC 9728 §1.2) too.
 	if _, err := issuer.Parse(c.URL); err != nil {
-		m.Add(field+".URL", "%q must use HTTPS, or HTTP on loopback, and have no query, fragment or user name", c.URL)
+		m.Add(field+".URL", "%q %v", c.URL, errors.Unwrap(err))
 	} else if !IsPlainPath(res.Path) {
 		m.Add(field+".URL", "in its path, %s", PlainPathRule)
 	}
