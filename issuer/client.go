@@ -41,7 +41,11 @@ type Client struct {
 
 // httpClient returns the client for OAuth requests.
 func (c *Client) httpClient() *http.Client {
-	return oauthclient.NewHTTPClient(c.HTTPClient, requestTimeout)
+	hc := oauthclient.NewHTTPClient(c.HTTPClient, requestTimeout)
+	if hc.Transport == nil {
+		hc.Transport = http.DefaultTransport
+	}
+	return hc
 }
 
 // check reports all that is wrong with the client's fields.
@@ -64,6 +68,12 @@ func (c *Client) check() error {
 		}
 		if cr.ClientID == "" {
 			errs = append(errs, fmt.Errorf("issuer: Client.Credentials[%d].ClientID is empty", i))
+		}
+		if err := oauthclient.CheckOneLine(cr.ClientID); err != nil {
+			errs = append(errs, fmt.Errorf("issuer: Client.Credentials[%d].ClientID %w", i, err))
+		}
+		if err := oauthclient.CheckOneLine(cr.ClientSecret); err != nil {
+			errs = append(errs, fmt.Errorf("issuer: Client.Credentials[%d].ClientSecret %w", i, err))
 		}
 	}
 	return errors.Join(errs...)

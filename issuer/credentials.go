@@ -3,6 +3,7 @@ package issuer
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -71,7 +72,7 @@ func (c *Client) configuredCredentials(id ID) (Credentials, bool) {
 }
 
 // credentialsFor returns the client's identity at an issuer, registering if it must.
-func (c *Client) credentialsFor(ctx context.Context, m *Metadata) (Credentials, error) {
+func (c *Client) credentialsFor(ctx context.Context, hc *http.Client, m *Metadata) (Credentials, error) {
 	if cr, ok := c.configuredCredentials(m.Issuer); ok {
 		return cr, nil
 	}
@@ -87,7 +88,7 @@ func (c *Client) credentialsFor(ctx context.Context, m *Metadata) (Credentials, 
 
 	// The lock is not held here, so that one slow issuer cannot stall the others. Two
 	// first sign-ins at once may both register; each keeps the identity it began with.
-	cr, err := c.register(ctx, m)
+	cr, err := c.register(ctx, hc, m)
 	if err != nil {
 		return Credentials{}, err
 	}

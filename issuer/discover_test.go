@@ -133,7 +133,7 @@ func TestRemoteServerCannotNameThisMachine(t *testing.T) {
 	for host, refused := range map[string]bool{
 		"localhost.": true, "app.LOCALHOST": true, "[::ffff:127.0.0.1]": true, "[::1%25lo]": true,
 		"0.0.0.0": true, "[::]": true, "127.1": true, "2130706433": true, "0x7f.0x1": true, "127.0.0.1.": true,
-		"localhost.example": false, "1password.example.": false, "192.0.2.1": false, "[2001:db8::1]": false, "auth": false,
+		"localhost.example": false, "1password.example.": false, "1.0.0.1": false, "[2606::1]": false,
 	} {
 		s := &site{}
 		s.init("https://api.example.com")

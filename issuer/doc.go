@@ -23,7 +23,12 @@
 // A failed check is an [ErrMismatch], and a refusal by the authorization server
 // is an [*Error].
 //
-// A remote server cannot send the client to a loopback URL, but host names are not
-// resolved to see where they lead. A client that runs inside a private network
-// and takes MCP URLs from strangers needs an HTTPClient that guards its dialling.
+// # Private networks
+//
+// A public MCP server cannot lead the client to a private address, however that is
+// named, except at the host of an issuer in the client's [Credentials]. The MCP URL
+// itself is the program's choice, and may be private.
+//
+// Behind a proxy, or with a transport that is no [net/http.Transport], others resolve
+// the names, so the client checks only how a host is spelled.
 package issuer

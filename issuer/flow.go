@@ -34,7 +34,8 @@ func (c *Client) Begin(ctx context.Context, s *Server, scopes ...string) (*Flow,
 	if err := c.check(); err != nil {
 		return nil, err
 	}
-	credentials, err := c.credentialsFor(ctx, &s.metadata)
+	hc := reach{c, s.network}.httpClient()
+	credentials, err := c.credentialsFor(ctx, hc, &s.metadata)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +43,7 @@ func (c *Client) Begin(ctx context.Context, s *Server, scopes ...string) (*Flow,
 	if err != nil {
 		return nil, err
 	}
-	oauth.Resource, oauth.HTTP = s.resource, c.httpClient()
+	oauth.Resource, oauth.HTTP = s.resource, hc
 	if len(scopes) == 0 {
 		scopes = s.scopes
 	}

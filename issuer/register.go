@@ -57,7 +57,7 @@ func (c *Client) registrationRequest(m *Metadata) registrationRequest {
 }
 
 // register makes a dynamic registration (RFC 7591, section 3.1).
-func (c *Client) register(ctx context.Context, m *Metadata) (Credentials, error) {
+func (c *Client) register(ctx context.Context, hc *http.Client, m *Metadata) (Credentials, error) {
 	name := oauthclient.QuoteURL(string(m.Issuer))
 	if m.RegistrationEndpoint == "" {
 		fix := "add Credentials for it"
@@ -70,7 +70,7 @@ func (c *Client) register(ctx context.Context, m *Metadata) (Credentials, error)
 	if err != nil {
 		return Credentials{}, err
 	}
-	status, body, err := oauthclient.Post(ctx, c.httpClient(), m.RegistrationEndpoint, body)
+	status, body, err := oauthclient.Post(ctx, hc, m.RegistrationEndpoint, body)
 	if err != nil {
 		return Credentials{}, fmt.Errorf("issuer: %w", err)
 	}
