@@ -56,7 +56,7 @@ const maxSecrets = 100
 
 // RotateClientSecret gives a stored client one more secret, up to 100. All of them work
 // until [Server.RetireClientSecret], so it is safe to retry. An unknown client is
-// storage.ErrNotFound. Do not change one client from two places at once: the last write wins.
+// storage.ErrNotFound. If two replicas change one client at once, the last write wins.
 func (s *Server) RotateClientSecret(ctx context.Context, id string) (secret string, err error) {
 	secret = clients.NewSecret()
 	err = s.changeSecrets(ctx, id, "secret_added", func(hashes []string) ([]string, error) {
@@ -94,6 +94,7 @@ func (s *Server) DeleteClient(ctx context.Context, id string) error {
 
 // changeSecrets replaces the hashes of a client that has at least one.
 func (s *Server) changeSecrets(ctx context.Context, id, reason string, change func(hashes []string) ([]string, error)) error {
+	s.clients.Editing.Lock()
 	err := s.clients.Change(ctx, id, func(record storage.Client) (err error) {
 		if len(record.SecretHashes) == 0 {
 			return errors.New("it has no secret")
@@ -104,6 +105,7 @@ func (s *Server) changeSecrets(ctx context.Context, id, reason string, change fu
 		}
 		return s.clients.Store.PutClient(ctx, record)
 	})
+	s.clients.Editing.Unlock()
 	if err != nil {
 		return fmt.Errorf("oauthmcp: client %q: %w", id, err)
 	}

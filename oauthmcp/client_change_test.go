@@ -2,7 +2,9 @@ package oauthmcp_test
 
 import (
 	"errors"
+	"runtime"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
@@ -127,4 +129,24 @@ func TestALineEndInAClientsIDOrSecretIsNamed(t *testing.T) {
 	}
 	cfg.Clients = []oauthmcp.Client{client("app", secret)}
 	wantMistake(t, cfg)
+}
+
+func TestRotationsAtOnceLoseNoSecret(t *testing.T) {
+	s := testkit.New(t, func(c *oauthmcp.Config) { c.ClientCredentials = true })
+	made, err := s.CreateClient(t.Context(), oauthmcp.Client{GrantTypes: []string{"client_credentials"}})
+	adminOK(t, err)
+	s.Store.SetHook(func(_ string, call func() error) error {
+		runtime.Gosched()
+		return call()
+	})
+	secrets, errs := make([]string, 20), make([]error, 20)
+	var wg sync.WaitGroup
+	for i := range secrets {
+		wg.Go(func() { secrets[i], errs[i] = s.RotateClientSecret(t.Context(), made.ID) })
+	}
+	wg.Wait()
+	adminOK(t, errors.Join(errs...))
+	for _, secret := range secrets {
+		asMachine(&testkit.Client{Server: s, ID: made.ID, Secret: secret}).OK()
+	}
 }

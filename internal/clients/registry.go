@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -41,6 +42,10 @@ type Registry struct {
 	// TokenEndpoint may stand for the issuer as an assertion's aud, unless StrictAudience.
 	TokenEndpoint  string
 	StrictAudience bool
+
+	// Editing is held while the host changes a client's secrets, since stores cannot compare and
+	// swap a client.
+	Editing sync.Mutex
 }
 
 // Key returns where a client is stored.
