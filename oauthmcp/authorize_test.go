@@ -184,6 +184,7 @@ func TestAnOutageInTheBrowserCanBeTriedAgain(t *testing.T) {
 func TestEachStoreCallOfAnApprovalMayFail(t *testing.T) {
 	s := testkit.New(t)
 	c := s.Register("")
+	c.Code("bob") // the first approval also writes the key record
 	page := c.Authorize("alice")
 	calls := s.Store.Calls(func() { s.Submit(page, "decision", "allow") })
 	for _, broken := range calls {

@@ -24,6 +24,10 @@ type Config struct {
 	// rotate, add the new key last on every replica, then move it first, and drop the
 	// old one after RefreshIdle. Only the memory store may go without keys.
 	Keys []Key
+	// RevokedKeys names keys that have leaked or are lost, each by the fingerprint that the log
+	// gives or by the key in base64. Their tokens are refused, and their users sign in again.
+	// Without this a replica that has none of the keys in use answers 503.
+	RevokedKeys []string
 
 	// Authenticator is the host's own login.
 	Authenticator Authenticator

@@ -324,7 +324,7 @@ func TestAGrantThatWillNotUnsealLeadsToTheConsentPage(t *testing.T) {
 	s := testkit.New(t, func(c *oauthmcp.Config) { c.RememberConsent = true })
 	c := s.Client()
 	c.SignIn("alice")
-	signInAndUse(c.At(s.Another(func(c *oauthmcp.Config) { c.Keys = []oauthmcp.Key{{1}} })))
+	signInAndUse(c.At(droppingTheKeyEarly(s)))
 	logNames(t, s, c.ID, "alice", "unsealing")
 }
 

@@ -87,11 +87,11 @@ func TestNoTokenSurvivesARaceWithReplacingALeakedSecret(t *testing.T) {
 	})
 }
 
-func TestDroppingALeakedKeyEndsItsTokensAndLocksNobodyOut(t *testing.T) {
+func TestDroppingAKeyEarlyEndsItsTokensAndLocksNobodyOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		old := testkit.New(t)
 		tokens := old.Client().SignIn("alice")
-		s := old.Another(func(c *oauthmcp.Config) { c.Keys = []oauthmcp.Key{{1}} })
+		s := droppingTheKeyEarly(old)
 		c := s.Client()
 		s.Call(tokens.AccessToken).Fails(401, "invalid_token")
 		wantOAuthCode(t, c.Refresh(tokens.RefreshToken), "invalid_grant")

@@ -56,6 +56,7 @@ func New(cfg Config) (*Server, error) {
 	registry := newRegistry(&m, c, store, urls, grantTypes)
 	rules := clientRules{registry: registry, scopes: resources.ScopeNames(), grantTypes: grantTypes.Names()}
 	registry.Configured = rules.configure(&m, c.Clients)
+	keyCheck := newKeyCheck(&m, c)
 	pages := newPageSet(&m, c.Pages, urls, resources)
 	if err := m.Err(); err != nil {
 		return nil, err
@@ -73,7 +74,7 @@ func New(cfg Config) (*Server, error) {
 	respond := &httpapi.Responder{URLs: urls, Audit: log}
 	tenants := newAuthority(c, log)
 	grants := &grant.Manager{
-		Issuer: c.Issuer, Keys: keys, Store: store, Logger: c.Logger,
+		Issuer: c.Issuer, Keys: keys, KeyCheck: keyCheck, Store: store, Logger: c.Logger,
 		AccessTTL: c.AccessTTL, EnterpriseAccessTTL: c.EnterpriseAccessTTL, MaxAge: c.MaxGrantAge,
 		RefreshIdle: c.RefreshIdle, RefreshGrace: c.RefreshGrace, KeepOnReuse: c.KeepGrantOnReuse,
 	}

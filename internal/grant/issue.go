@@ -50,6 +50,9 @@ func (m *Manager) renew(g *Grant, now int64) {
 // expired during the request, the grant may have too, and a revocation in that moment would have
 // found nothing to delete. So then the write must not give anyone tokens.
 func (m *Manager) prolong(ctx context.Context, p Presented, change func(*Grant) bool) (*Grant, error) {
+	if err := m.recordKey(ctx, p.Grant); err != nil {
+		return nil, err
+	}
 	g, err := m.Update(ctx, p.Grant, change)
 	if err == nil && time.Now().UnixMilli() >= p.token.ExpiresAt {
 		return nil, ErrGone

@@ -25,7 +25,9 @@ type Manager struct {
 	Issuer string
 	Keys   *seal.Ring
 	Store  storage.Store
-	Logger *slog.Logger
+	// KeyCheck is nil if no other replica can have the keys.
+	KeyCheck *KeyCheck
+	Logger   *slog.Logger
 
 	AccessTTL, EnterpriseAccessTTL time.Duration
 	RefreshIdle, RefreshGrace      time.Duration
@@ -83,6 +85,7 @@ func (m *Manager) open(id string, row storage.Grant) (*Grant, error) {
 	if err != nil {
 		return nil, fmt.Errorf("unsealing grant %s: %w", id, err)
 	}
+	m.KeyCheck.noteOpened()
 	g, err := decode(record)
 	if err != nil {
 		return nil, fmt.Errorf("decoding grant %s: %w", id, err)
@@ -102,6 +105,9 @@ func (m *Manager) nextRow(g *Grant) (storage.Grant, error) {
 }
 
 func (m *Manager) create(ctx context.Context, g *Grant) error {
+	if err := m.recordKey(ctx, g); err != nil {
+		return err
+	}
 	row, err := m.nextRow(g)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package grant
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -16,11 +17,11 @@ type Presented struct {
 }
 
 // Open returns the grant of a code or a token, or [ErrGone] if the text is forged, expired or
-// revoked. Text that is not genuine costs no call to the store.
+// revoked. Text that is not genuine costs no call to the store, but see [Manager.CheckUnknownKey].
 func (m *Manager) Open(ctx context.Context, kind token.Kind, text string) (Presented, error) {
 	t, ok := m.Decode(kind, text, time.Now())
 	if !ok {
-		return Presented{}, ErrGone
+		return Presented{}, cmp.Or(m.CheckUnknownKey(ctx, kind, text), ErrGone)
 	}
 	g, err := m.Load(ctx, t.Secret.GrantID().String())
 	return Presented{g, t}, err

@@ -62,6 +62,9 @@ func (v *AccessTokens) Verify(ctx context.Context, q Query) (Result, error) {
 	}
 	t, ok := v.Grants.Decode(token.Access, q.Credential, notExpiredAt)
 	if !ok {
+		if err := v.Grants.CheckUnknownKey(ctx, token.Access, q.Credential); err != nil {
+			return Result{}, err
+		}
 		return Result{}, catalog.InvalidToken
 	}
 	id := t.Secret.GrantID()

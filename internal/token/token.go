@@ -101,21 +101,46 @@ func Encode(keys *seal.Ring, t Token) string {
 	return string(encoding.AppendEncode(append(make([]byte, 0, 192), prefixes[t.Kind]...), b))
 }
 
+// split returns the bytes of text, if it has the shape of a token of the given kind. It
+// decodes into buffer, which lets that stay on the caller's stack.
+func split(buffer []byte, kind Kind, text string) (message, mac []byte, ok bool) {
+	body, ok := strings.CutPrefix(text, prefixes[kind])
+	if !ok || len(body) > encoding.EncodedLen(scopeAt+MaxScopeSize+macSize) {
+		return nil, nil, false
+	}
+	b, err := encoding.AppendDecode(buffer, []byte(body))
+	// The decoder skips line breaks; comparing lengths leaves a token one spelling.
+	if err != nil || len(b) < scopeAt+macSize || encoding.EncodedLen(len(b)) != len(body) {
+		return nil, nil, false
+	}
+	return b[:len(b)-macSize], b[len(b)-macSize:], b[0] == version && Kind(b[kindAt]) == kind
+}
+
+// A Claim is what a token says of itself before its MAC is checked. Anyone can write one.
+type Claim struct {
+	Key       seal.KeyID
+	GrantID   GrantID
+	ExpiresAt int64
+}
+
+// Unverified reads text that has the shape of a token of the given kind.
+func Unverified(kind Kind, text string) (Claim, bool) {
+	b, _, ok := split(make([]byte, 0, 128), kind, text)
+	if !ok {
+		return Claim{}, false
+	}
+	return Claim{seal.KeyID(b[keyAt:]), Secret(b[secretAt:]).GrantID(), getInt(b[expiryAt:nonceAt])}, true
+}
+
 // Decode reports whether text is a genuine token of the given kind. It does not
 // check the expiry.
 func Decode(keys *seal.Ring, kind Kind, text string) (Token, bool) {
-	body, ok := strings.CutPrefix(text, prefixes[kind])
-	if !ok || len(body) > encoding.EncodedLen(scopeAt+MaxScopeSize+macSize) {
+	b, sent, ok := split(make([]byte, 0, 128), kind, text)
+	if !ok {
 		return Token{}, false
 	}
-	b, err := encoding.AppendDecode(make([]byte, 0, 128), []byte(body))
-	// The decoder skips line breaks; comparing lengths leaves a token one spelling.
-	if err != nil || len(b) < scopeAt+macSize || encoding.EncodedLen(len(b)) != len(body) {
-		return Token{}, false
-	}
-	b, sent := b[:len(b)-macSize], b[len(b)-macSize:]
 	mac, ok := keys.MAC(seal.KeyID(b[keyAt:]), b)
-	if !ok || subtle.ConstantTimeCompare(mac[:macSize], sent) != 1 || b[0] != version || Kind(b[kindAt]) != kind {
+	if !ok || subtle.ConstantTimeCompare(mac[:macSize], sent) != 1 {
 		return Token{}, false
 	}
 	return Token{

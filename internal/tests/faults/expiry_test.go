@@ -26,13 +26,14 @@ func TestASlowWriteRevivesNoExpiredGrant(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			s := testkit.New(t, func(c *oauthmcp.Config) { c.AccessTTL, c.RefreshGrace, c.RefreshIdle = time.Minute, time.Minute, life })
 			inTime, tooLate := prepare(s.Client()), prepare(s.Client())
+			time.Sleep(life - 2*time.Second)
+			s.Client().Code("bob") // renews the key record, whose write is not the one to slow down
 			s.Store.SetHook(func(method string, call func() error) error {
 				if method == "SwapGrant" {
 					time.Sleep(time.Second)
 				}
 				return call()
 			})
-			time.Sleep(life - 2*time.Second)
 			inTime().OK()
 			tooLate().Fails(http.StatusBadRequest, refusal)
 		})

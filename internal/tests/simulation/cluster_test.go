@@ -106,7 +106,7 @@ func (c *cluster) server(at replica) *server {
 		return running
 	}
 	cfg := c.config
-	cfg.Store, cfg.Keys = &c.store, keyStages[at.stage]
+	cfg.Store, cfg.Keys = unsteppedKeyCheck{&c.store}, keyStages[at.stage]
 	if at.number == shortcutReplica {
 		cfg.Store = c.store.Store.(*memory.Store)
 	}
