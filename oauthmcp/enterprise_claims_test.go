@@ -139,3 +139,42 @@ func TestAResolverCannotGiveATenantAWholeSharedIssuer(t *testing.T) {
 		})
 	})
 }
+
+func TestAResolversRuleCannotBeForAGroupAndEveryone(t *testing.T) {
+	var tenant enterprise.Tenant
+	w := newWorkplace(t, func(c *oauthmcp.Config) {
+		c.Enterprise.Tenants = enterprise.TenantResolverFunc(func(context.Context, enterprise.TenantQuery) (enterprise.Tenant, error) {
+			return tenant, nil
+		})
+	})
+	tenant = workplaceTenant("acme", w.acme.Issuer)
+	tenant.Access = []enterprise.Rule{{Group: "admins", Everyone: true, Scopes: supportScopes}}
+	if r := w.present(w.jag("alice")); r.Status != http.StatusServiceUnavailable || !strings.Contains(w.Log(), "keep one") {
+		t.Errorf("got %d, and the log is %s", r.Status, w.Log())
+	}
+	tenant.Access[0].Group = ""
+	w.token("alice")
+}
+
+func TestAGrantRemembersEightKiBOfGroups(t *testing.T) {
+	for others, want := range map[int]int{70: http.StatusOK, 90: http.StatusForbidden} {
+		atWorkplace(t, func(t *testing.T, w *workplace) {
+			groups := []string{"today", "tomorrow"}
+			for i := range others {
+				groups = append(groups, fmt.Sprintf("%0100d", i))
+			}
+			allow := func(group string) {
+				w.edit("acme", func(t *enterprise.Tenant) { t.Access = []enterprise.Rule{{Group: group, Scopes: supportScopes}} })
+				time.Sleep(time.Minute)
+			}
+			allow("today")
+			token := w.token("alice", idpClaims{"groups": groups})
+			w.Call(token).OK()
+			allow("tomorrow")
+			if got := w.Call(token).Status; got != want {
+				t.Errorf("with %d other groups, a rule for a new one gives %d, want %d", others, got, want)
+			}
+			w.token("alice", idpClaims{"groups": groups})
+		})
+	}
+}

@@ -2,10 +2,13 @@ package oauthmcp_test
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/enterprise"
+	"github.com/gooauthmcp/go-oauthmcp/enterprise/scim"
+	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
 )
 
 // tokenFromBeforeSCIM returns a token that was issued while acme had no directory.
@@ -56,4 +59,64 @@ func TestARefusedDeactivationEndsAccess(t *testing.T) {
 		time.Sleep(time.Second)
 		p.present(p.jag("alice")).Fails(400, "not_in_directory")
 	})
+}
+
+func TestATokenFromBeforeSCIMNeverComesBack(t *testing.T) {
+	const carol = `"userName":"carol@example.com","emails":[{"value":"carol@example.com"}]`
+	const other = `"userName":"other@example.com"`
+	for _, attribute := range []string{"userName", "emails"} {
+		for name, versions := range map[string][]string{
+			"created inactive": {carol + `,"active":false`, carol + `,"active":true`},
+			"deactivated":      {carol, carol + `,"active":false`, carol + `,"active":true`},
+			"renamed":          {carol, other, carol},
+		} {
+			t.Run(attribute+" "+name, func(t *testing.T) {
+				whenProvisioned(t, func(_ *testing.T, p *provisioned) {
+					p.edit("acme", func(t *enterprise.Tenant) {
+						t.SCIM.MatchAttribute, t.Access = attribute, []enterprise.Rule{{Everyone: true, Scopes: supportScopes}}
+					})
+					old, otherCase := p.tokenFromBeforeSCIM("carol@example.com"), p.tokenFromBeforeSCIM("Carol@example.com")
+					dave := p.tokenFromBeforeSCIM("dave@example.com")
+					p.create("Users", `"userName":"dave@example.com","emails":[{"value":"dave@example.com"}]`)
+					user := "Users/" + p.create("Users", versions[0])
+					for _, version := range versions[1:] {
+						p.send(http.MethodPut, user, "{"+version+"}").OK()
+					}
+					p.Call(old).Fails(401, "invalid_token")
+					time.Sleep(time.Minute)
+					p.Call(otherCase).Fails(403, "not_in_directory")
+					p.Call(dave).OK()
+					again := p.token("Carol@example.com")
+					time.Sleep(time.Minute)
+					p.Call(again).OK()
+				})
+			})
+		}
+	}
+}
+
+func TestATokenFromBeforeSCIMLacksAnyOtherClaim(t *testing.T) {
+	whenProvisioned(t, func(t *testing.T, p *provisioned) {
+		p.edit("acme", func(t *enterprise.Tenant) { t.SCIM.MatchClaim, t.SCIM.MatchAttribute = "email", "userName" })
+		old, current := p.tokenFromBeforeSCIM("alice"), p.token("alice")
+		time.Sleep(time.Minute)
+		r := p.Call(old)
+		r.Fails(403, "not_in_directory")
+		if !strings.Contains(string(r.Body), "Connect again") {
+			t.Errorf("the refusal is %s", r.Body)
+		}
+		p.Call(current).OK()
+	})
+}
+
+func TestSCIMNeedsTheServersIssuer(t *testing.T) {
+	w := newWorkplace(t)
+	config := scim.Config{Issuer: "https://other.example", BaseURL: "https://other.example/scim/", Tenants: w, Directory: memory.New(), Revoker: w.Server}
+	if _, err := scim.NewHandler(config); err == nil || !strings.Contains(err.Error(), w.Server.Issuer()) {
+		t.Errorf("another issuer: %v", err)
+	}
+	config.Issuer = w.Server.Issuer()
+	if _, err := scim.NewHandler(config); err != nil {
+		t.Error(err)
+	}
 }

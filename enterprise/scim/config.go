@@ -72,6 +72,9 @@ func (c Config) validate() error {
 	if c.Revoker == nil {
 		fail("Revoker", "is required: use the server")
 	}
+	if server, ok := c.Revoker.(interface{ Issuer() string }); ok && server.Issuer() != c.Issuer {
+		fail("Issuer", fmt.Sprintf("is %q, so the server would find nobody in the directory: use its own, %q", c.Issuer, server.Issuer()))
+	}
 	if c.Timeout < 0 {
 		fail("Timeout", "must not be negative")
 	}

@@ -39,6 +39,8 @@ type tenantRequest struct {
 var (
 	errNoEndpoint = &scimError{status: http.StatusNotFound,
 		detail: "There is no such endpoint. Below a tenant's URL are Users, Groups, Schemas, ResourceTypes and ServiceProviderConfig."}
+	errOutsideBaseURL = &scimError{status: http.StatusNotFound,
+		detail: "The path is not below the SCIM base URL. If it was sent so, a proxy or http.StripPrefix has changed it."}
 	errUnauthorized = &scimError{status: http.StatusUnauthorized,
 		detail: "The bearer token is missing, or is not a token of the tenant in the URL."}
 )
@@ -50,7 +52,11 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	rest, ok := strings.CutPrefix(r.URL.Path, h.basePath)
 	segments := strings.FieldsFunc(rest, func(r rune) bool { return r == '/' })
-	if !ok || len(segments) == 0 {
+	if !ok {
+		writeError(w, r, h.config.Logger, errOutsideBaseURL)
+		return
+	}
+	if len(segments) == 0 {
 		writeError(w, r, h.config.Logger, errNoEndpoint)
 		return
 	}

@@ -2,6 +2,7 @@ package scim_test
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -21,6 +22,13 @@ func TestConfigMistakesComeAtOnce(t *testing.T) {
 			t.Errorf("error %v does not name %s", err, want)
 		}
 	}
+}
+
+func TestAChangedPathIsNamed(t *testing.T) {
+	w := newWorld(t)
+	w.get("Users")
+	w.handler = http.StripPrefix("/scim/v2", w.handler)
+	w.do("GET", "Users", "").refused(404, "", "StripPrefix")
 }
 
 func TestAuthentication(t *testing.T) {

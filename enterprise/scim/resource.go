@@ -115,16 +115,24 @@ func (t *resourceType) indexed() []string {
 	return []string{t.key, directory.ExternalID}
 }
 
-// indexes returns one for each different value of the attribute.
-func (r resource) indexes(attribute string) []string {
-	set := make(map[string]bool)
+// values returns the attribute's strings, other than empty ones.
+func (r resource) values(attribute string) (values []string) {
 	for _, value := range asList(r.attributes.get(attribute)) {
 		if parts, ok := value.(object); ok {
 			value = parts.get("value")
 		}
 		if s, _ := value.(string); s != "" {
-			set[directory.Index(attribute, s)] = true
+			values = append(values, s)
 		}
+	}
+	return values
+}
+
+// indexes returns one for each different value of the attribute.
+func (r resource) indexes(attribute string) []string {
+	set := make(map[string]bool)
+	for _, value := range r.values(attribute) {
+		set[directory.Index(attribute, value)] = true
 	}
 	return slices.Sorted(maps.Keys(set))
 }

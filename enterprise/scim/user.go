@@ -46,7 +46,7 @@ func (s *tenantRequest) updateUser(ctx context.Context, id string, e *edit) (res
 		user.LeavingGroups = true
 	}
 	if old.Active && !user.Active || newPerson || s.losesMatch(old, user) {
-		user.setRevocationPending(old)
+		user.RevocationPending, user.FormerSubjects = true, s.formerSubjects(old, user)
 	}
 
 	// A client that disconnects must not stop a revocation halfway.
@@ -140,12 +140,25 @@ func (s *tenantRequest) losesMatch(old, user resource) bool {
 	return slices.ContainsFunc(old.indexes(attribute), func(index string) bool { return !slices.Contains(kept, index) })
 }
 
-func (r *resource) setRevocationPending(old resource) {
-	r.RevocationPending = true
-	if former := old.attributes.text(directory.ExternalID); former != "" && !slices.Contains(r.FormerSubjects, former) {
-		recent := r.FormerSubjects[max(len(r.FormerSubjects)+1-maxFormerSubjects, 0):]
-		r.FormerSubjects = slices.Concat(recent, []string{former})
+// subjects returns each sub that matches the user: none if people are matched by
+// another claim.
+func (s *tenantRequest) subjects(user resource) []string {
+	if cmp.Or(s.tenant.SCIM.MatchClaim, "sub") != "sub" {
+		return nil
 	}
+	values := user.values(cmp.Or(s.tenant.SCIM.MatchAttribute, directory.ExternalID))
+	return slices.DeleteFunc(values, func(value string) bool { return len(value) > maxKeySize }) // no sub is longer
+}
+
+// formerSubjects adds those that old had and user lacks to the ones that are pending.
+func (s *tenantRequest) formerSubjects(old, user resource) []string {
+	former, kept := slices.Clone(user.FormerSubjects), s.subjects(user)
+	for _, subject := range s.subjects(old) {
+		if !slices.Contains(kept, subject) && !slices.Contains(former, subject) {
+			former = append(former, subject)
+		}
+	}
+	return former[max(len(former)-maxFormerSubjects, 0):]
 }
 
 func (s *tenantRequest) clearMarks(ctx context.Context, user resource) error {
@@ -173,21 +186,18 @@ func (s *tenantRequest) revoke(ctx context.Context, user resource) error {
 	return nil
 }
 
-// revocations names the user by id and, where externalId is the provider's sub,
-// by that too. It reaches grants from before the tenant had a directory.
+// revocations names the user by id and, where people are matched by their sub, by
+// that too. It reaches grants from before the tenant had a directory.
 func (s *tenantRequest) revocations(user resource) []enterprise.Revocation {
 	all := []enterprise.Revocation{{Tenant: s.tenant.ID, DirectoryID: user.id}}
-	if !directory.ExternalIDIsSubject(s.tenant.SCIM.MatchClaim, s.tenant.SCIM.MatchAttribute) {
-		return all
-	}
 	subjects := user.FormerSubjects
 	if !user.Active {
-		subjects = slices.Concat(subjects, []string{user.attributes.text(directory.ExternalID)})
+		subjects = slices.Concat(subjects, s.subjects(user))
 	}
 	for _, subject := range subjects {
 		for _, p := range s.tenant.IdentityProviders {
 			r := enterprise.Revocation{Tenant: s.tenant.ID, DirectoryID: user.id, Issuer: p.Issuer, Subject: subject}
-			if subject != "" && !slices.Contains(all, r) {
+			if !slices.Contains(all, r) {
 				all = append(all, r)
 			}
 		}

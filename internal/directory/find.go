@@ -19,12 +19,8 @@ type Member struct {
 	ID string
 	// Groups are display names, sorted.
 	Groups []string
-}
-
-// ExternalIDIsSubject reports whether a tenant's matching is the default. Only then
-// does a user's entry lead to the person's grants from before the directory.
-func ExternalIDIsSubject(matchClaim, matchAttribute string) bool {
-	return cmp.Or(matchClaim, "sub") == "sub" && cmp.Or(matchAttribute, ExternalID) == ExternalID
+	// Entry is the user as stored.
+	Entry storage.Entry
 }
 
 // Find returns the one user whose attribute (externalId if empty) equals value,
@@ -56,7 +52,7 @@ func Find(ctx context.Context, dir storage.Directory, issuer, tenantID, attribut
 		return Member{}, ErrNotActive
 	}
 
-	member := Member{ID: page.Entries[0].ID}
+	member := Member{ID: page.Entries[0].ID, Entry: page.Entries[0]}
 	if user.LeavingGroups {
 		return member, nil
 	}

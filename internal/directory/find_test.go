@@ -44,8 +44,8 @@ func TestFind(t *testing.T) {
 	const active, editors = `{"active":true}`, `{"name":"Editors"}`
 	dir := provision(t, active, editors)
 	got, err := Find(t.Context(), dir, testIssuer, "acme", "", "alice")
-	if diff := cmp.Diff(Member{ID: "01", Groups: []string{"Editors"}}, got); err != nil || diff != "" {
-		t.Error(err, diff)
+	if diff := cmp.Diff([]string{"Editors"}, got.Groups); err != nil || diff != "" || got.ID != "01" || string(got.Entry.Data) != active {
+		t.Error(err, got, diff)
 	}
 
 	for name, c := range map[string]struct {

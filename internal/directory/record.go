@@ -40,7 +40,8 @@ type Record struct {
 	// RevocationPending is set by the write that ends a user's access, and cleared
 	// once their grants are revoked. It is how a retry knows to revoke.
 	RevocationPending bool `json:"revocation_owed,omitempty"`
-	// FormerSubjects are the externalIds that the pending revocation also covers.
+	// FormerSubjects are subs that matched the user, which the pending revocation
+	// also covers.
 	FormerSubjects []string `json:"former_subjects,omitempty"`
 	// LeavingGroups is set by the write that gives a user's entry to another person,
 	// and cleared once its memberships are removed. Until then they do not count.

@@ -31,6 +31,8 @@ type Member struct {
 	tenant        enterprise.Tenant
 	// groupsProblem and matchProblem say why a claim of a new sign-in or assertion is unusable.
 	groupsProblem, matchProblem string
+	// beforeDirectory marks the person of a grant that has no directory user.
+	beforeDirectory bool
 }
 
 // Access is what a tenant's rules give a person at one resource.
@@ -88,15 +90,6 @@ type Request struct {
 	IsResource func(url string) bool
 }
 
-// Recheck applies today's tenant and rules to the person of an existing grant.
-func (a *Authority) Recheck(ctx context.Context, p grant.Person, r Request) (Access, error) {
-	trusted, err := a.resolve(ctx, enterprise.TenantQuery{ID: p.Tenant, Issuer: p.Issuer, Tenant: p.Organization})
-	if err != nil {
-		return Access{}, err
-	}
-	return a.Decide(ctx, &Member{Person: p, tenant: trusted.tenant}, r)
-}
-
 // Decide applies the tenant's contract and rules. It notes in m which user of the
 // directory the person is.
 func (a *Authority) Decide(ctx context.Context, m *Member, r Request) (Access, error) {
@@ -113,6 +106,9 @@ func (a *Authority) Decide(ctx context.Context, m *Member, r Request) (Access, e
 	var access Access
 	matched, needsGroups := false, false
 	for _, rule := range m.tenant.Access {
+		if rule.Everyone && rule.Group != "" { // only a host's own resolver can return one
+			return Access{}, fmt.Errorf("tenant %s has a rule with both Group %q and Everyone: keep one", m.tenant.ID, rule.Group)
+		}
 		if len(rule.Resources) > 0 && !slices.ContainsFunc(rule.Resources, r.IsResource) {
 			continue
 		}
@@ -156,6 +152,8 @@ func (a *Authority) groups(ctx context.Context, m *Member) ([]string, error) {
 	return p.Groups, nil
 }
 
+const olderThanDirectory = "This connection is older than the organization's directory. Connect again."
+
 func (a *Authority) directoryGroups(ctx context.Context, m *Member) ([]string, error) {
 	tenant, scim, match := m.tenant.ID, *m.tenant.SCIM, m.Person.DirectoryMatch
 	if a.Directory == nil {
@@ -165,6 +163,8 @@ func (a *Authority) directoryGroups(ctx context.Context, m *Member) ([]string, e
 		match = m.Person.Subject
 	} else if m.matchProblem != "" {
 		return nil, catalog.NotInDirectory.Withf("%s", m.matchProblem)
+	} else if m.beforeDirectory && match == "" {
+		return nil, catalog.NotInDirectory.Withf(olderThanDirectory)
 	}
 	user, err := call.Get(ctx, a.Timeout, func(ctx context.Context) (directory.Member, error) {
 		return directory.Find(ctx, a.Directory, a.Issuer, tenant, scim.MatchAttribute, match)
@@ -176,6 +176,16 @@ func (a *Authority) directoryGroups(ctx context.Context, m *Member) ([]string, e
 		return nil, err
 	case m.Person.DirectoryID != "" && m.Person.DirectoryID != user.ID:
 		return nil, catalog.NotInDirectory.Because(errors.New("the claim now matches another user"))
+	}
+	if m.beforeDirectory {
+		// Deactivation finds such a grant only by a sub that is spelled as in the directory.
+		values, err := directory.Values(user.Entry, cmp.Or(scim.MatchAttribute, directory.ExternalID))
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(values, match) {
+			return nil, catalog.NotInDirectory.Withf(olderThanDirectory)
+		}
 	}
 	m.Person.DirectoryID = user.ID
 	return user.Groups, nil

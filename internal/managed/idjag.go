@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/go-jose/go-jose/v4/jwt"
@@ -93,7 +94,7 @@ func (a *Authority) parseAssertion(raw, clientID string) (*assertion.Token, idJA
 	case claims.Confirmation != nil || claims.AuthorizationDetails != nil:
 		err = errors.New("cnf and authorization_details are not supported")
 	case len(claims.Email) > maxClaimSize || len(claims.Tenant) > maxClaimSize:
-		err = errors.New("its email or tenant is too long")
+		err = fmt.Errorf("its email or tenant is over the limit of %d bytes", maxClaimSize)
 	default:
 		if err = t.CheckAudience(a.Issuer); err == nil {
 			err = checkCommon(t)

@@ -15,7 +15,7 @@ func (a *Authority) Find(ctx context.Context, p grant.Person) (*Member, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Member{Person: p, tenant: trusted.tenant}, nil
+	return &Member{Person: p, tenant: trusted.tenant, beforeDirectory: p.DirectoryID == ""}, nil
 }
 
 // Tenant returns the settings of the member's tenant.
