@@ -7,6 +7,7 @@
 //	go run ./report -bench GuardParallel -cpu 1,2
 //	go run ./report -bench ToolCall
 //	go run ./report -bench Tenants
+//	go run ./report -bench SCIMFilter -runs 1 -count 5
 //	go run ./report -bench Growth -runs 1 -count 10  # loads its databases once
 //
 // Beside the peers, the library appears twice. "oauthmcp-wrapped" has the memory store behind a
