@@ -3,6 +3,7 @@ package enterprise
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
@@ -25,6 +26,10 @@ type Config struct {
 // ErrNoTenant is what a [TenantResolver] returns when no tenant matches.
 var ErrNoTenant = errors.New("enterprise: no such tenant")
 
+// ErrNoTenantClaim is the [ErrNoTenant] for a query that has no Tenant, about an issuer that is
+// listed only with one. Such a person may be any tenant's, so they cannot sign in as nobody's.
+var ErrNoTenantClaim = fmt.Errorf("%w: the issuer is listed only with a tenant claim", ErrNoTenant)
+
 // A TenantQuery has either an ID or an Issuer.
 type TenantQuery struct {
 	ID string
@@ -40,7 +45,7 @@ type TenantQuery struct {
 // A TenantResolver finds tenants. It is asked at every token issue, and for each
 // grant in use once per EntitlementTTL.
 type TenantResolver interface {
-	// ResolveTenant returns the tenant, or ErrNoTenant. Any other error is an
+	// ResolveTenant returns the tenant, ErrNoTenant or ErrNoTenantClaim. Any other error is an
 	// outage. The caller does not modify the result.
 	ResolveTenant(ctx context.Context, q TenantQuery) (Tenant, error)
 }

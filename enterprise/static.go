@@ -22,32 +22,39 @@ func Static(tenants ...Tenant) (TenantResolver, error) {
 	if errs != nil {
 		return nil, errors.Join(errs...)
 	}
-	s := make(static)
+	s := static{tenants: map[TenantQuery]*Tenant{}, issuers: map[string]bool{}}
 	for _, t := range tenants {
 		t := t.clone()
-		s[TenantQuery{ID: t.ID}] = &t
+		s.tenants[TenantQuery{ID: t.ID}] = &t
 		for _, p := range t.IdentityProviders {
-			s[TenantQuery{Issuer: p.Issuer, Tenant: p.Tenant}] = &t
+			s.tenants[TenantQuery{Issuer: p.Issuer, Tenant: p.Tenant}] = &t
+			s.issuers[p.Issuer] = true
 			if p.ClientID != "" {
-				s[TenantQuery{Issuer: p.Issuer, ClientID: p.ClientID}] = &t
+				s.tenants[TenantQuery{Issuer: p.Issuer, ClientID: p.ClientID}] = &t
 			}
 		}
 	}
 	return s, nil
 }
 
-// static indexes tenants by ID, by issuer and tenant claim, and by issuer and client ID.
-type static map[TenantQuery]*Tenant
+type static struct {
+	// tenants are indexed by ID, by issuer and tenant claim, and by issuer and client ID.
+	tenants map[TenantQuery]*Tenant
+	issuers map[string]bool
+}
 
 func (s static) ResolveTenant(_ context.Context, q TenantQuery) (Tenant, error) {
 	var t *Tenant
 	switch {
 	case q.ID != "":
-		t = s[TenantQuery{ID: q.ID}]
+		t = s.tenants[TenantQuery{ID: q.ID}]
 	case q.ClientID != "":
-		t = s[TenantQuery{Issuer: q.Issuer, ClientID: q.ClientID}]
+		t = s.tenants[TenantQuery{Issuer: q.Issuer, ClientID: q.ClientID}]
 	default:
-		t = cmp.Or(s[q], s[TenantQuery{Issuer: q.Issuer}])
+		t = cmp.Or(s.tenants[q], s.tenants[TenantQuery{Issuer: q.Issuer}])
+		if t == nil && q.Tenant == "" && s.issuers[q.Issuer] {
+			return Tenant{}, ErrNoTenantClaim
+		}
 	}
 	if t == nil {
 		return Tenant{}, ErrNoTenant

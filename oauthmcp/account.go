@@ -23,7 +23,8 @@ type ExternalUser struct {
 type AccountLinker interface {
 	// LinkAccount returns the host's account for the person. A User without a Subject lets
 	// them in under their own, and ErrDenied refuses them. Any other error is an outage.
-	// Match on Issuer and Subject: an issuer can claim any email address that it likes.
+	// Match on Tenant, Issuer and Subject: two tenants at one issuer may use the same subject,
+	// and an issuer can claim any email address that it likes.
 	LinkAccount(ctx context.Context, u ExternalUser) (User, error)
 }
 
@@ -34,6 +35,9 @@ type AccountLinkerFunc func(ctx context.Context, u ExternalUser) (User, error)
 func (f AccountLinkerFunc) LinkAccount(ctx context.Context, u ExternalUser) (User, error) {
 	return f(ctx, u)
 }
+
+// Everyone, as Config.Accounts, lets in all who can sign in, each under their own subject.
+var Everyone AccountLinker = AccountLinkerFunc(func(context.Context, ExternalUser) (User, error) { return User{}, nil })
 
 // accountsHook adapts the host's linker to admission. It returns nil for none.
 func accountsHook(linker AccountLinker, timeout time.Duration) func(context.Context, admit.ExternalUser) (admit.User, error) {

@@ -30,6 +30,9 @@ type authRequest struct {
 	forceConsent bool
 }
 
+// maxLoginHintSize fits any email address (RFC 5321 §4.5.3.1).
+const maxLoginHintSize = 320
+
 var challengeEncoding = base64.RawURLEncoding.Strict()
 
 // readRequest checks an authorization query (RFC 6749 §4.1.1), and looks its client up afresh.
@@ -58,6 +61,9 @@ func (b *browser) readRequest(ctx context.Context, query string) error {
 		httpapi.RequirePresent(params, "response_type"))
 	if err != nil {
 		return err
+	}
+	if len(req.loginHint) > maxLoginHintSize {
+		return catalog.MalformedRequest.Withf("The login_hint is over the limit of %d bytes.", maxLoginHintSize)
 	}
 	if params.Get("response_type") != "code" || !b.hasSignIn() {
 		return catalog.UnsupportedResponseType

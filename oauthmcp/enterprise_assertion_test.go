@@ -57,6 +57,7 @@ func TestAssertionClaims(t *testing.T) {
 		{"no client", idpClaims{"client_id": nil}, nil, invalid},
 		{"no subject", idpClaims{"sub": nil}, nil, invalid},
 		{"long subject", idpClaims{"sub": strings.Repeat("a", 513)}, idpClaims{"sub": strings.Repeat("a", 512)}, invalid},
+		{"subject with NUL", idpClaims{"sub": "a\x00b"}, idpClaims{"sub": "a b"}, invalid},
 		{"long email", idpClaims{"email": strings.Repeat("a", 513)}, idpClaims{"email": strings.Repeat("a", 512)}, invalid},
 		{"no jti", idpClaims{"jti": nil}, nil, invalid},
 		{"no iat", idpClaims{"iat": nil}, idpClaims{"iat": float64(now) + 0.5}, invalid},

@@ -23,8 +23,8 @@ type Provider interface {
 	// be trusted. Any other error is an outage.
 	Identify(ctx context.Context, in ProviderSignIn, callback url.Values) (Identity, error)
 	// Refresh renews a token that has a refresh token. That is also how the person is confirmed,
-	// so t is always marked as expired. ErrDenied means that the
-	// provider has withdrawn the token for good. Any other error is an outage.
+	// so t is always marked as expired. ErrDenied means that the provider has withdrawn the token
+	// for good. Any other error is an outage.
 	Refresh(ctx context.Context, t *oauth2.Token) (*oauth2.Token, error)
 }
 
@@ -48,6 +48,14 @@ type ProviderInfo struct {
 	// no upstream refresh token (30 days, or for a tenant's person the time between confirmations).
 	// Where the person's tenant has set a time too, the shorter holds.
 	ConfirmEvery, MaxUnconfirmed time.Duration
+	// Public means that anyone can open an account there, so [New] demands Config.Accounts.
+	Public bool
+	// OrganizationOptional lets in people who have no Organization, as nobody's, even though a
+	// tenant lists their issuer by organization.
+	OrganizationOptional bool
+	// APIOrigins are where [Server.UpstreamClient] sends a person's token, such as
+	// "https://api.example.com". In "https://*.example.com" the star stands for one label.
+	APIOrigins []string
 }
 
 // ProviderSignIn is one sign-in at a [Provider].
@@ -69,7 +77,8 @@ type ProviderSignIn struct {
 // An Identity is a person as an upstream provider, or a tenant's identity
 // provider, knows them.
 type Identity struct {
-	// Issuer, a URL without a fragment, and Subject identify the person.
+	// Issuer, a URL without a fragment, and Subject identify the person. A Subject that is over
+	// 512 bytes, or has a NUL, is refused.
 	Issuer, Subject string
 	// Organization is the person's organization at an issuer that serves many. It
 	// is compared with the Tenant of an enterprise.IdentityProvider.
@@ -82,6 +91,6 @@ type Identity struct {
 	SignedInAt time.Time
 	// Claims is the JSON object that the provider vouched for.
 	Claims json.RawMessage
-	// Token, if set, is sealed into the grant for tools to use.
-	Token *oauth2.Token
+	// Token, if set, is sealed into the grant for tools to use. It is never printed or encoded.
+	Token *oauth2.Token `json:"-"`
 }

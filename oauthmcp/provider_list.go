@@ -22,6 +22,7 @@ import (
 type provider struct {
 	Provider
 	ProviderInfo
+	api upstreamtoken.Origins
 }
 
 // scopesFor returns the provider's scopes that go with these of ours.
@@ -59,7 +60,11 @@ func newProviderList(m *mistakes.List, providers []Provider, resources *resource
 				m.Add(field, "ScopesFor names %q, which is not a scope of any resource", scope)
 			}
 		}
-		list = append(list, provider{p, info})
+		api, err := upstreamtoken.ParseOrigins(info.APIOrigins)
+		if err != nil {
+			m.Add(field, "APIOrigins %v", err)
+		}
+		list = append(list, provider{p, info, api})
 	}
 	return list
 }
@@ -87,7 +92,7 @@ func (list providerList) offeredFor(id string) (providerList, error) {
 func (list providerList) forAdmission() map[string]admit.Provider {
 	byID := map[string]admit.Provider{}
 	for _, p := range list {
-		byID[p.ID] = admit.Provider{ConfirmEvery: p.ConfirmEvery, MaxUnconfirmed: p.MaxUnconfirmed}
+		byID[p.ID] = admit.Provider{ConfirmEvery: p.ConfirmEvery, MaxUnconfirmed: p.MaxUnconfirmed, OrganizationOptional: p.OrganizationOptional}
 	}
 	return byID
 }

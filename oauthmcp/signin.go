@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/oauth2"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/call"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/digest"
@@ -55,10 +56,6 @@ func (b *browser) stateKey(state string) storage.Key {
 
 // startSignIn sends the browser to a provider. It is never reached before consent.
 func (b *browser) startSignIn(ctx context.Context, p provider, in upstreamSignIn) error {
-	const maxLoginHintSize = 320
-	if len(in.LoginHint) > maxLoginHintSize {
-		in.LoginHint = ""
-	}
 	in.Provider, in.Browser, in.Nonce, in.Verifier = p.ID, b.browserID(), rand.Text(), oauth2.GenerateVerifier()
 	in.StartedAt = time.Now()
 	state := rand.Text() + rand.Text()
@@ -120,7 +117,7 @@ func (b *browser) callback(ctx context.Context) error {
 		}
 		return catalog.ProviderUnavailable.Because(err)
 	default:
-		if result.Identity, err = checkIdentity(identity); err != nil {
+		if result.Identity, err = checkIdentity(admit.Identity(identity)); err != nil {
 			return err
 		}
 	}
@@ -154,7 +151,10 @@ func (b *browser) loadSignIn(ctx context.Context, key storage.Key, p provider) (
 }
 
 // checkIdentity holds a provider to its contract, and to what fits in a form and a grant.
-func checkIdentity(id Identity) (Identity, error) {
+func checkIdentity(id admit.Identity) (admit.Identity, error) {
+	if len(id.Subject) > maxSubjectSize || strings.Contains(id.Subject, "\x00") {
+		return admit.Identity{}, catalog.BadCallback.Because(fmt.Errorf("the provider's sub is over the limit of %d bytes, or has a NUL", maxSubjectSize))
+	}
 	encoded, err := json.Marshal(id)
 	size := len(id.Issuer) + len(id.Subject) + len(id.Organization) + len(id.Email)
 	if id.Token != nil {
@@ -169,5 +169,5 @@ func checkIdentity(id Identity) (Identity, error) {
 	default:
 		return id, nil
 	}
-	return Identity{}, catalog.HostMistake.Because(err)
+	return admit.Identity{}, catalog.HostMistake.Because(err)
 }

@@ -18,7 +18,7 @@ import (
 // answer rides in the "Try again" form, and the person need not sign in again.
 type signedIn struct {
 	SignIn   upstreamSignIn `json:"sign_in"`
-	Identity Identity       `json:"identity"`
+	Identity admit.Identity `json:"identity"`
 	At       time.Time      `json:"at"`
 	// Denied is any no, and Refusal one that has words for the person.
 	Denied  bool         `json:"denied,omitempty"`
@@ -91,7 +91,7 @@ func (b *browser) revalidate(ctx context.Context, query string) error {
 // a revocation it sends them back for a fresh one, once, and returns [ErrSignInStarted].
 func (b *browser) admitExternal(ctx context.Context, way admit.Way, in signedIn) (admit.Decision, error) {
 	decision, err := b.admit(ctx, admit.Request{Way: way}, admit.Proof{
-		At: in.provedAt(), External: &admit.ExternalUser{Identity: admit.Identity(in.Identity), Provider: in.SignIn.Provider},
+		At: in.provedAt(), External: &admit.ExternalUser{Identity: in.Identity, Provider: in.SignIn.Provider},
 	})
 	if !errors.Is(err, admit.ErrStaleProof) {
 		return decision, err

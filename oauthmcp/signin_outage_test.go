@@ -110,7 +110,7 @@ func TestTryAgainAfterTheCallbackNeedsNoNewSignIn(t *testing.T) {
 		t.Errorf("state %q, after %d more upstream requests", done.Answer.Get("state"), w.sso.requests.Load()-before)
 	}
 	ctx := oauthmcp.NewContext(t.Context(), w.Call(tokens.AccessToken).Principal())
-	if _, err := w.UpstreamTokenSource(ctx).Token(); err != nil {
+	if _, err := w.UpstreamToken(ctx, "sso"); err != nil {
 		t.Errorf("the upstream token was lost: %v", err)
 	}
 }

@@ -45,7 +45,7 @@ func withExpiredUpstream(t *testing.T, test func(*testing.T, *upstreamGrant)) {
 // use does on one replica what a tool would: it calls the provider as the person.
 func (g *upstreamGrant) use(s *testkit.Server) error {
 	ctx := oauthmcp.NewContext(g.T.Context(), g.caller)
-	client := oauth2.NewClient(context.WithValue(ctx, oauth2.HTTPClient, g.Net.Client()), s.UpstreamTokenSource(ctx))
+	client := s.UpstreamClient(context.WithValue(ctx, oauth2.HTTPClient, g.Net.Client()), "sso")
 	resp, err := client.Get(g.sso.Issuer + "/userinfo")
 	if err != nil {
 		return err
@@ -95,7 +95,7 @@ func TestThirtyTwoCallsOnTwoServersRefreshUpstreamOnce(t *testing.T) {
 		var wg sync.WaitGroup
 		for _, s := range []*testkit.Server{g.Server, g.Another()} {
 			s.Mux.Handle("POST /mcp", s.Protect(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				if _, err := s.UpstreamTokenSource(r.Context()).Token(); err != nil {
+				if _, err := s.UpstreamToken(r.Context(), "sso"); err != nil {
 					t.Error(err)
 				}
 				w.WriteHeader(http.StatusAccepted)
@@ -202,7 +202,7 @@ func TestUpstreamRefreshIsSavedAfterItsCallerLeaves(t *testing.T) {
 	withExpiredUpstream(t, func(t *testing.T, g *upstreamGrant) {
 		ctx, cancel := context.WithCancel(oauthmcp.NewContext(t.Context(), g.caller))
 		g.duringRefresh(func() { cancel(); time.Sleep(time.Second) })
-		if _, err := g.UpstreamTokenSource(ctx).Token(); !errors.Is(err, context.Canceled) {
+		if _, err := g.UpstreamToken(ctx, "sso"); !errors.Is(err, context.Canceled) {
 			t.Errorf("got %v, want the context's error", err)
 		}
 		g.wantHealthy(1)
@@ -325,10 +325,10 @@ func TestKindsOfUpstreamToken(t *testing.T) {
 					},
 				}
 				w := newSSOWorld(t, p.only)
-				source := w.UpstreamTokenSource(oauthmcp.NewContext(t.Context(), w.Call(w.redeem(w.allow()).AccessToken).Principal()))
+				ctx := oauthmcp.NewContext(t.Context(), w.Call(w.redeem(w.allow()).AccessToken).Principal())
 				for range 2 {
 					time.Sleep(time.Hour)
-					if got, err := source.Token(); !errors.Is(err, tc.err) || (err == nil && (got.AccessToken != tc.want || got.RefreshToken != "")) {
+					if got, err := w.UpstreamToken(ctx, "scripted"); !errors.Is(err, tc.err) || (err == nil && (got.AccessToken != tc.want || got.RefreshToken != "")) {
 						t.Errorf("got %+v, %v; want %q, %v", got, err, tc.want, tc.err)
 					}
 				}
@@ -337,7 +337,7 @@ func TestKindsOfUpstreamToken(t *testing.T) {
 	}
 	s := testkit.New(t)
 	for _, ctx := range []context.Context{t.Context(), oauthmcp.NewContext(t.Context(), s.Call(s.Client().SignIn("alice").AccessToken).Principal())} {
-		if _, err := s.UpstreamTokenSource(ctx).Token(); !errors.Is(err, oauthmcp.ErrNoUpstreamToken) {
+		if _, err := s.UpstreamToken(ctx, "sso"); !errors.Is(err, oauthmcp.ErrNoUpstreamToken) {
 			t.Errorf("without a provider: %v", err)
 		}
 	}
@@ -371,7 +371,7 @@ func TestUpstreamTokenIsSealedAndNeverSent(t *testing.T) {
 			t.Errorf("the %s has the upstream token", place)
 		}
 	}
-	if got, err := w.UpstreamTokenSource(oauthmcp.NewContext(t.Context(), call.Principal())).Token(); err != nil || got.AccessToken != secret+"a" {
+	if got, err := w.UpstreamToken(oauthmcp.NewContext(t.Context(), call.Principal()), "scripted"); err != nil || got.AccessToken != secret+"a" {
 		t.Errorf("a tool got %v, %v", got, err)
 	}
 }

@@ -64,6 +64,11 @@ func (c *Config) validate(m *mistakes.List) {
 	if c.Authenticator == nil && (c.RememberConsent || len(c.FirstPartyClients) > 0) {
 		m.Add("RememberConsent, FirstPartyClients", "consent can be skipped only with an Authenticator")
 	}
+	for _, p := range c.Providers {
+		if c.Accounts == nil && p != nil && p.Info().Public {
+			m.Add("Accounts", "is nil, and anyone can open an account at %s; set it to say who may come in, or to oauthmcp.Everyone", p.Info().Name)
+		}
+	}
 	if c.Enterprise != nil && c.Enterprise.Tenants == nil {
 		m.Add("Enterprise.Tenants", "is required; enterprise.Static makes one from a list")
 	}

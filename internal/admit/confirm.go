@@ -27,6 +27,7 @@ type Confirmer interface {
 // A Provider is what admission needs of an oauthmcp.ProviderInfo.
 type Provider struct {
 	ConfirmEvery, MaxUnconfirmed time.Duration
+	OrganizationOptional         bool
 }
 
 // confirmation keeps access only while the provider at which the person signed in keeps vouching

@@ -3,6 +3,8 @@ package admit
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
@@ -62,13 +64,8 @@ func (c *check) identify(ctx context.Context, proof Proof) error {
 	}
 	c.Person, c.member = grant.Person{Issuer: u.Issuer, Subject: u.Subject, Organization: u.Organization}, proof.Member
 	if c.member == nil && c.gate.Tenants != nil {
-		claimed := grant.Person{Issuer: u.Issuer, Subject: u.Subject, Organization: u.Organization, Email: u.Email}
-		member, ok, err := c.gate.Tenants.Recognize(ctx, claimed, u.Claims)
-		if err != nil {
+		if err := c.recognize(ctx, u); err != nil {
 			return err
-		}
-		if ok {
-			c.member = &member
 		}
 	}
 	if c.member != nil {
@@ -78,6 +75,22 @@ func (c *check) identify(ctx context.Context, proof Proof) error {
 		}
 	}
 	return nil
+}
+
+// recognize sets c.member if a tenant lists the person's provider.
+func (c *check) recognize(ctx context.Context, u *ExternalUser) (err error) {
+	claimed := grant.Person{Issuer: u.Issuer, Subject: u.Subject, Organization: u.Organization, Email: u.Email}
+	c.member, err = c.gate.Tenants.SignedIn(ctx, claimed, u.Claims)
+	switch {
+	case errors.Is(err, managed.ErrNoOrganization) && !c.gate.Providers[u.Provider].OrganizationOptional:
+		// As nobody's person they would be outside their tenant's rules and revocations.
+		return catalog.UnknownIdentityProvider.Because(fmt.Errorf(
+			"a tenant lists %s by organization, and this sign-in has no 'tenant' claim (Identity.Organization): "+
+				"have the provider send it, or set OrganizationOptional on provider %s", u.Issuer, u.Provider))
+	case errors.Is(err, catalog.UnknownIdentityProvider):
+		return nil
+	}
+	return err
 }
 
 func (c *check) resourceTenant() error {

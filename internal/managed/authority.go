@@ -47,6 +47,8 @@ func (a *Authority) resolve(ctx context.Context, q enterprise.TenantQuery) (trus
 		return a.Tenants.ResolveTenant(ctx, asked)
 	})
 	switch {
+	case errors.Is(err, enterprise.ErrNoTenantClaim):
+		return trust{}, errors.Join(unknownProvider(q), ErrNoOrganization)
 	case errors.Is(err, enterprise.ErrNoTenant):
 		return trust{}, unknownProvider(q)
 	case err != nil:
@@ -66,11 +68,19 @@ func (a *Authority) resolve(ctx context.Context, q enterprise.TenantQuery) (trus
 		}
 		refusal = catalog.SharedIssuer.Because(fmt.Errorf("tenant %s lists %s, which %w", tenant.ID, p.Issuer, shared))
 	}
-	if refusal == nil {
-		refusal = unknownProvider(q)
+	if refusal != nil {
+		return trust{}, refusal
 	}
-	return trust{}, refusal
+	listed := slices.ContainsFunc(tenant.IdentityProviders, func(p enterprise.IdentityProvider) bool { return p.Issuer == q.Issuer })
+	if listed && q.Tenant == "" && q.ClientID == "" {
+		return trust{}, errors.Join(unknownProvider(q), ErrNoOrganization)
+	}
+	return trust{}, unknownProvider(q)
 }
+
+// ErrNoOrganization goes with catalog.UnknownIdentityProvider if the issuer is listed, but only
+// with a tenant claim, and the person has none.
+var ErrNoOrganization = errors.New("the tenant claim is missing")
 
 func speaksFor(p enterprise.IdentityProvider, q enterprise.TenantQuery) bool {
 	if q.ClientID != "" {
@@ -124,6 +134,8 @@ func checkCommon(t *assertion.Token) error {
 		return errors.New("it needs an iss, a sub, a jti and an iat")
 	case len(t.Issuer) > maxClaimSize || len(t.Subject) > maxClaimSize:
 		return fmt.Errorf("its iss or sub is over the limit of %d bytes", maxClaimSize)
+	case strings.Contains(t.Subject, "\x00"):
+		return errors.New("its sub has a NUL")
 	}
 	return t.CheckTimes(time.Now())
 }

@@ -56,18 +56,18 @@ type Keeper struct {
 	flights singleflight.Group
 }
 
-// Token returns a grant's unexpired token. The refresh token is left out: a tool that used it
-// would break the rotation.
-func (k *Keeper) Token(ctx context.Context, grantID string) (*oauth2.Token, error) {
-	g, err := k.shared(ctx, "token "+grantID, grantID, func(u grant.Upstream) bool {
-		return u.AccessToken != "" && u.ExpiresAt != 0 && time.Now().UnixMilli() >= u.ExpiresAt
+// Token returns a grant's unexpired token, if it is that provider's. The refresh token is left out:
+// a tool that used it would break the rotation.
+func (k *Keeper) Token(ctx context.Context, grantID, provider string) (*oauth2.Token, error) {
+	g, err := k.shared(ctx, "token "+grantID+" "+provider, grantID, func(u grant.Upstream) bool {
+		return u.Provider == provider && u.AccessToken != "" && u.ExpiresAt != 0 && time.Now().UnixMilli() >= u.ExpiresAt
 	})
 	switch {
 	case errors.Is(err, grant.ErrGone):
 		return nil, ErrEnded
 	case err != nil:
 		return nil, err
-	case g.Upstream.AccessToken == "":
+	case g.Upstream.Provider != provider || g.Upstream.AccessToken == "":
 		return nil, ErrNoToken
 	}
 	t := toOAuth2(g.Upstream)

@@ -46,7 +46,8 @@ type Server struct {
 	oauth oauth2.Config
 	// users maps a login_hint that Token has made up to its user.
 	users *sync.Map
-	// upstream is set by WithUpstream.
+	// provider and upstream are set by WithUpstream.
+	provider string
 	upstream *oauth2.Token
 }
 

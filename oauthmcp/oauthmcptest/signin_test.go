@@ -102,7 +102,7 @@ func TestSignInAndWithUpstreamWorkBesideAHostsProvider(t *testing.T) {
 		t.Fatal(err)
 	}
 	ts := oauthmcptest.NewServer(t, oauthmcp.Config{Providers: []oauthmcp.Provider{provider}}, echoUpstream)
-	bob := ts.WithUpstream(&oauth2.Token{AccessToken: "given"}).Client(oauthmcp.User{Subject: "bob"})
+	bob := ts.WithUpstream("idp", &oauth2.Token{AccessToken: "given"}).Client(oauthmcp.User{Subject: "bob"})
 	alice, err := oauthmcptest.NewBrowser().SignIn(t.Context(), ts.ResourceURL, nil)
 	if err != nil {
 		t.Fatal(err)

@@ -12,14 +12,15 @@ import (
 )
 
 // WithUpstream returns a view of s whose [Server.Token] and [Server.Client] sign users in with
-// this upstream token, which their tools then get from UpstreamTokenSource. No provider of the
-// host's is asked, so the token is never refreshed: using it after its Expiry ends the grant.
-func (s *Server) WithUpstream(token *oauth2.Token) *Server {
+// this token of a provider, for UpstreamClient and UpstreamToken. The provider is not asked, so
+// the token is never refreshed: using it after its Expiry ends the grant.
+func (s *Server) WithUpstream(provider string, token *oauth2.Token) *Server {
 	s.t.Helper()
 	if token == nil || token.AccessToken == "" {
 		s.t.Fatalf("oauthmcptest: WithUpstream needs a token with an AccessToken")
 	}
 	view := *s
+	view.provider = provider
 	view.upstream = &oauth2.Token{AccessToken: token.AccessToken, TokenType: token.TokenType, Expiry: token.Expiry}
 	return &view
 }
@@ -30,9 +31,9 @@ func (s *Server) upstreamReplica(user oauthmcp.User) http.RoundTripper {
 	s.t.Helper()
 	cfg := s.cfg
 	cfg.Authenticator = nil
-	cfg.Providers = []oauthmcp.Provider{instantProvider{
+	cfg.Providers = []oauthmcp.Provider{instantProvider{s.provider, oauthmcp.Identity{
 		Issuer: "https://oauthmcptest.invalid", Subject: user.Subject, SignedInAt: user.SignedInAt, Token: s.upstream,
-	}}
+	}}}
 	cfg.Accounts = oauthmcp.AccountLinkerFunc(func(context.Context, oauthmcp.ExternalUser) (oauthmcp.User, error) { return user, nil })
 	replica, err := oauthmcp.New(cfg)
 	if err != nil {
@@ -44,10 +45,13 @@ func (s *Server) upstreamReplica(user oauthmcp.User) http.RoundTripper {
 }
 
 // An instantProvider sends the browser straight back, as this person.
-type instantProvider oauthmcp.Identity
+type instantProvider struct {
+	id     string
+	person oauthmcp.Identity
+}
 
-func (instantProvider) Info() oauthmcp.ProviderInfo {
-	return oauthmcp.ProviderInfo{ID: "oauthmcptest", Name: "Test"}
+func (p instantProvider) Info() oauthmcp.ProviderInfo {
+	return oauthmcp.ProviderInfo{ID: p.id, Name: "Test"}
 }
 
 func (instantProvider) SignInURL(_ context.Context, in oauthmcp.ProviderSignIn) (string, error) {
@@ -55,7 +59,7 @@ func (instantProvider) SignInURL(_ context.Context, in oauthmcp.ProviderSignIn) 
 }
 
 func (p instantProvider) Identify(context.Context, oauthmcp.ProviderSignIn, url.Values) (oauthmcp.Identity, error) {
-	return oauthmcp.Identity(p), nil
+	return p.person, nil
 }
 
 func (instantProvider) Refresh(context.Context, *oauth2.Token) (*oauth2.Token, error) {

@@ -18,7 +18,7 @@ import (
 func echoUpstream(srv *oauthmcp.Server) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p, _ := oauthmcp.FromContext(r.Context())
-		token, err := srv.UpstreamTokenSource(r.Context()).Token()
+		token, err := srv.UpstreamToken(r.Context(), "idp")
 		switch {
 		case errors.Is(err, oauthmcp.ErrDenied):
 			fmt.Fprint(w, "ended")
@@ -44,9 +44,9 @@ func wantBody(t *testing.T, client *http.Client, address, want string) {
 
 func TestAUserCanHaveAnUpstreamToken(t *testing.T) {
 	ts, alice := oauthmcptest.NewServer(t, hostConfig(), echoUpstream), oauthmcp.User{Subject: "alice", Data: []byte("pro")}
-	first := ts.WithUpstream(&oauth2.Token{AccessToken: "one"}).Client(alice, "notes:write")
-	second := ts.WithUpstream(&oauth2.Token{AccessToken: "two"}).Client(alice)
-	expired := ts.WithUpstream(&oauth2.Token{AccessToken: "old", RefreshToken: "r", Expiry: time.Now().Add(-time.Hour)}).Client(alice)
+	first := ts.WithUpstream("idp", &oauth2.Token{AccessToken: "one"}).Client(alice, "notes:write")
+	second := ts.WithUpstream("idp", &oauth2.Token{AccessToken: "two"}).Client(alice)
+	expired := ts.WithUpstream("idp", &oauth2.Token{AccessToken: "old", RefreshToken: "r", Expiry: time.Now().Add(-time.Hour)}).Client(alice)
 	wantBody(t, first, ts.ResourceURL, "alice pro [notes:write] one")
 	wantBody(t, second, ts.ResourceURL, "alice pro [notes:read] two")
 	wantBody(t, expired, ts.ResourceURL, "ended")
@@ -62,7 +62,7 @@ func TestWithUpstreamNeedsAnAccessToken(t *testing.T) {
 					t.Errorf("%v: %s", token, got)
 				}
 			}()
-			ts.WithUpstream(token)
+			ts.WithUpstream("idp", token)
 		}()
 	}
 }

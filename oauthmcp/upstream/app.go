@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sharedissuer"
 	"github.com/gooauthmcp/go-oauthmcp/issuer"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
@@ -29,6 +30,8 @@ type App struct {
 	// ScopesFor maps a scope of this server to more of the provider's scopes, which
 	// are asked for only when the person approves it.
 	ScopesFor map[string][]string
+	// APIOrigins, if set, replace the provider's usual [oauthmcp.ProviderInfo.APIOrigins].
+	APIOrigins []string
 	// ConfirmEvery and MaxUnconfirmed are as in [oauthmcp.ProviderInfo].
 	ConfirmEvery, MaxUnconfirmed time.Duration
 	// HTTPClient makes the requests to the provider; nil means [http.DefaultClient].
@@ -41,14 +44,24 @@ func (a App) preset(id, name string, scopes ...string) App {
 	return a
 }
 
+// withAPI fills in the provider's API origins, unless the host has named them.
+func (a App) withAPI(origins ...string) App {
+	if len(a.APIOrigins) == 0 {
+		a.APIOrigins = origins
+	}
+	return a
+}
+
 func (a App) info() oauthmcp.ProviderInfo {
 	return cloneInfo(oauthmcp.ProviderInfo{
-		ID: a.ID, Name: a.Name, Scopes: a.Scopes, ScopesFor: a.ScopesFor, ConfirmEvery: a.ConfirmEvery, MaxUnconfirmed: a.MaxUnconfirmed,
+		ID: a.ID, Name: a.Name, Scopes: a.Scopes, ScopesFor: a.ScopesFor, APIOrigins: a.APIOrigins,
+		ConfirmEvery: a.ConfirmEvery, MaxUnconfirmed: a.MaxUnconfirmed,
 	})
 }
 
 func cloneInfo(info oauthmcp.ProviderInfo) oauthmcp.ProviderInfo {
 	info.Scopes, info.ScopesFor = slices.Clone(info.Scopes), maps.Clone(info.ScopesFor)
+	info.APIOrigins = slices.Clone(info.APIOrigins)
 	for scope, more := range info.ScopesFor {
 		info.ScopesFor[scope] = slices.Clone(more)
 	}
@@ -96,9 +109,18 @@ func (m *configErrors) checkApp(a App) {
 	if a.ClientID == "" {
 		m.add("ClientID is empty")
 	}
+	m.checkOneLine("ClientID", a.ClientID)
+	m.checkOneLine("ClientSecret", a.ClientSecret)
 	m.checkScopes("Scopes", a.Scopes)
 	for _, scope := range slices.Sorted(maps.Keys(a.ScopesFor)) {
 		m.checkScopes(fmt.Sprintf("ScopesFor[%q]", scope), a.ScopesFor[scope])
+	}
+}
+
+// checkOneLine catches a value that was read from a file with its line's end.
+func (m *configErrors) checkOneLine(field, value string) {
+	if i := strings.IndexAny(value, "\r\n"); i >= 0 {
+		m.add("%s has the line break %q: remove it", field, value[i])
 	}
 }
 
@@ -143,6 +165,18 @@ func (m *configErrors) checkEndedErrors(codes []string) {
 			m.add("EndedErrors must not have %q, or a mistake in this server's registration would sign everybody out", code)
 		}
 	}
+}
+
+// isPublic reports whether an issuer is known to let anyone open an account.
+func isPublic(issuer string) bool { return sharedissuer.Check(issuer, "") != nil }
+
+// originOf returns the origin of a URL.
+func originOf(s string) string {
+	u, err := url.Parse(s)
+	if err != nil {
+		return ""
+	}
+	return u.Scheme + "://" + u.Host
 }
 
 // hostOf returns the host of a URL, as a name for a provider that was given none.

@@ -10,14 +10,14 @@
 // At the provider, register the redirect URL ISSUER/oauth/callback/ID, where ISSUER
 // is the MCP server's and ID is the provider's, such as "github".
 //
-// A provider admits everyone who has an account with it. To admit fewer, have the
-// server check the [oauthmcp.Identity]: its Organization, or an Email that is verified.
+// Where anyone can open an account, the server needs Config.Accounts to say who may come in:
+// [oauthmcp.Everyone], or a check of the [oauthmcp.Identity], such as of its Organization.
 //
 // # Calling the provider's API
 //
-// Tools can use the person's upstream token. For it to outlive its first hour or so,
-// put "offline_access" in Scopes or ScopesFor. OIDC, Google and Entra each turn that
-// into the request that gets a refresh token from their kind of provider.
+// Tools call it as the person with [oauthmcp.Server.UpstreamClient]. OIDC and Entra ask for a
+// refresh token, so that this outlives its first hour or so. For Google, put "offline_access"
+// in Scopes or ScopesFor.
 //
 // # What is checked
 //

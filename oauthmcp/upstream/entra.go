@@ -23,11 +23,12 @@ const (
 var guidPattern = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 
 // Entra returns a provider, with the ID "entra", for Microsoft Entra ID in the global
-// cloud. It asks for the scopes openid, email, profile and offline_access.
+// cloud. It asks for the scopes openid, email, profile and offline_access. Its API is at
+// graph.microsoft.com.
 //
 // The tenant says who can sign in: a directory's ID for its members and guests,
 // "organizations" for every work or school account, "consumers" for every personal
-// account, or "common" for both.
+// account, or "common" for both. All but the first need Config.Accounts.
 //
 // The Issuer is that of the person's own tenant, https://login.microsoftonline.com/TID/v2.0,
 // and Organization is TID. The Subject differs from one app registration to the next;
@@ -35,7 +36,7 @@ var guidPattern = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}
 // counts as verified only if the registration has the optional claim xms_edov and that
 // is true. SignedInAt needs the optional claim auth_time.
 func Entra(tenant string, app App) (oauthmcp.Provider, error) {
-	app = app.preset("entra", "Microsoft", "openid", "email", "profile")
+	app = app.preset("entra", "Microsoft", "openid", "email", "profile").withAPI("https://graph.microsoft.com")
 	var m configErrors
 	m.checkPreset(app)
 	e := entra{authority: strings.ToLower(tenant)}
@@ -59,7 +60,7 @@ func Entra(tenant string, app App) (oauthmcp.Provider, error) {
 		IsCallbackIssuer: e.isIssuer,
 		CheckTokenIssuer: e.checkTokenIssuer,
 	}, e)
-	p.asksOffline = true
+	p.asksOffline, p.info.Public = true, isPublic(entraIssuer(e.authority))
 	return p, nil
 }
 

@@ -64,7 +64,7 @@ type redactedError struct {
 func (e *redactedError) Error() string { return e.text }
 func (e *redactedError) Unwrap() error { return e.err }
 
-func redact(err error, t *oauth2.Token) error {
+func withoutToken(err error, t *oauth2.Token) error {
 	text := err.Error()
 	for _, secret := range []string{t.AccessToken, t.RefreshToken} {
 		if secret != "" {

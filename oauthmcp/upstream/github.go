@@ -23,7 +23,8 @@ const (
 )
 
 // GitHub returns a provider, with the ID "github", for an OAuth app or a GitHub App
-// on github.com. It always asks for the scope user:email.
+// on github.com. It always asks for the scope user:email. It needs Config.Accounts, and its API
+// is at api.github.com and uploads.github.com.
 //
 // The Issuer is https://github.com/login/oauth and the Subject is the account's number.
 // Claims is GitHub's record of the user, whose "login" can pass to someone else. Email
@@ -32,7 +33,7 @@ const (
 // GitHub cannot be made to ask for the password again, so a fresh sign-in only shows
 // its choice of accounts.
 func GitHub(app App) (oauthmcp.Provider, error) {
-	app = app.preset("github", "GitHub", "user:email")
+	app = app.preset("github", "GitHub", "user:email").withAPI(githubAPI, "https://uploads.github.com")
 	var m configErrors
 	m.checkPreset(app)
 	if err := m.err("GitHub"); err != nil {
@@ -45,6 +46,7 @@ func GitHub(app App) (oauthmcp.Provider, error) {
 	}, nil)
 	p.issuer, p.user, p.addParams = githubIssuer, githubUser, githubParams
 	p.badCode = githubBadCode
+	p.info.Public, p.info.OrganizationOptional = true, true
 	return p, nil
 }
 

@@ -13,7 +13,8 @@ import (
 const googleIssuer = "https://accounts.google.com"
 
 // Google returns a provider, with the ID "google", for Google accounts. It always asks
-// for the scopes openid, email and profile.
+// for the scopes openid, email and profile. It needs Config.Accounts, and its API is at
+// *.googleapis.com.
 //
 // The Issuer is https://accounts.google.com. Organization is the account's Workspace
 // domain (the "hd" claim), and is empty for a personal account. Go by it, never by the
@@ -22,14 +23,16 @@ const googleIssuer = "https://accounts.google.com"
 // Google cannot be made to ask for the password again, so a fresh sign-in only shows
 // its choice of accounts.
 func Google(app App) (oauthmcp.Provider, error) {
-	app = app.preset("google", "Google", "openid", "email", "profile")
+	app = app.preset("google", "Google", "openid", "email", "profile").withAPI("https://*.googleapis.com")
 	var m configErrors
 	m.checkPreset(app)
 	if err := m.err("Google"); err != nil {
 		return nil, err
 	}
 	config := oidc.Config{Issuer: googleIssuer, AuthStyle: oauth2.AuthStyleInParams, CheckTokenIssuer: checkGoogleIssuer}
-	return newOIDCProvider(app, nil, config, google{}), nil
+	p := newOIDCProvider(app, nil, config, google{})
+	p.info.Public, p.info.OrganizationOptional = true, true
+	return p, nil
 }
 
 // checkGoogleIssuer also accepts the form without a scheme, which Google documents.

@@ -37,10 +37,14 @@ type OAuthConfig struct {
 	// ScopesFor maps a scope of this server to more of the provider's scopes, which
 	// are asked for only when the person approves it.
 	ScopesFor map[string][]string
+	// APIOrigins are as in [oauthmcp.ProviderInfo]. The default is the issuer's origin.
+	APIOrigins []string
+	// OrganizationOptional is as in [oauthmcp.ProviderInfo].
+	OrganizationOptional bool
 	// ConfirmEvery and MaxUnconfirmed are as in [oauthmcp.ProviderInfo].
 	ConfirmEvery, MaxUnconfirmed time.Duration
 	// EndedErrors are more error codes with which the provider says that a refresh token will
-	// never work again. The usual ones are known. Never list its code for a wrong client secret.
+	// never work again. The usual ones are known. A code about the client is refused.
 	EndedErrors []string
 	// Params are added to each sign-in request.
 	Params map[string]string
@@ -59,8 +63,8 @@ func OAuth(c OAuthConfig) (oauthmcp.Provider, error) {
 	app := App{
 		ID: c.ID, Name: cmp.Or(c.Name, hostOf(c.Issuer)), ClientID: c.ClientID, ClientSecret: c.ClientSecret,
 		Scopes: c.Scopes, ScopesFor: c.ScopesFor, HTTPClient: c.HTTPClient,
-		ConfirmEvery: c.ConfirmEvery, MaxUnconfirmed: c.MaxUnconfirmed,
-	}
+		ConfirmEvery: c.ConfirmEvery, MaxUnconfirmed: c.MaxUnconfirmed, APIOrigins: c.APIOrigins,
+	}.withAPI(originOf(c.Issuer))
 	var m configErrors
 	m.checkApp(app)
 	m.checkIssuer(c.Issuer)
@@ -77,12 +81,13 @@ func OAuth(c OAuthConfig) (oauthmcp.Provider, error) {
 	p := newOAuthProvider(app, c.Endpoint, c.Params)
 	p.issuer, p.issuerRequired, p.user = c.Issuer, c.RequireIssuer, c.User
 	p.endedErrors = slices.Clone(c.EndedErrors)
+	p.info.Public, p.info.OrganizationOptional = isPublic(c.Issuer), c.OrganizationOptional
 	return p, nil
 }
 
 type oauthProvider struct {
 	base
-	client         *oauthclient.Client // behind a pointer, so that printing a provider shows no secret
+	client         *oauthclient.Client
 	issuer         string
 	issuerRequired bool
 	user           func(context.Context, *http.Client, *oauth2.Token) (oauthmcp.Identity, error)
@@ -122,7 +127,7 @@ func (p *oauthProvider) Identify(ctx context.Context, in oauthmcp.ProviderSignIn
 	}
 	identity, err := p.user(ctx, oauthclient.WithToken(p.client.HTTP, token), token)
 	if err != nil {
-		return oauthmcp.Identity{}, fmt.Errorf("upstream: finding the user: %w", redact(err, token))
+		return oauthmcp.Identity{}, fmt.Errorf("upstream: finding the user: %w", withoutToken(err, token))
 	}
 	if identity.Subject == "" {
 		return oauthmcp.Identity{}, errors.New("upstream: OAuthConfig.User returned no Subject")

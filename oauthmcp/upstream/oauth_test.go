@@ -78,8 +78,10 @@ func TestInfoNeverChanges(t *testing.T) {
 	p := must(upstream.OIDC(c))
 	c.Scopes[0], c.ScopesFor["notes"][0] = "x", "x"
 	p.Info().Scopes[0], p.Info().ScopesFor["notes"][0] = "y", "y"
+	p.Info().APIOrigins[0] = "y"
 	if diff := cmp.Diff(oauthmcp.ProviderInfo{
 		ID: "idp", Name: "idp.example.com", Scopes: []string{"openid", "groups"}, ScopesFor: map[string][]string{"notes": {"files"}},
+		APIOrigins: []string{idp},
 	}, p.Info()); diff != "" {
 		t.Error(diff)
 	}

@@ -43,10 +43,14 @@ type OIDCConfig struct {
 	// client, or keeps only one refresh token for each person. Grants without a refresh token
 	// end after MaxUnconfirmed.
 	DisableOfflineAccess bool
+	// APIOrigins are as in [oauthmcp.ProviderInfo]. The default is the issuer's origin.
+	APIOrigins []string
+	// OrganizationOptional is as in [oauthmcp.ProviderInfo].
+	OrganizationOptional bool
 	// ConfirmEvery and MaxUnconfirmed are as in [oauthmcp.ProviderInfo].
 	ConfirmEvery, MaxUnconfirmed time.Duration
 	// EndedErrors are more error codes with which the provider says that a refresh token will
-	// never work again. The usual ones are known. Never list its code for a wrong client secret.
+	// never work again. The usual ones are known. A code about the client is refused.
 	EndedErrors []string
 	// Params are added to each sign-in request, such as Auth0's "audience". A "prompt"
 	// here, even an empty one, replaces the prompt=consent that goes with offline_access.
@@ -70,8 +74,8 @@ func OIDC(c OIDCConfig) (oauthmcp.Provider, error) {
 	app := App{
 		ID: c.ID, Name: cmp.Or(c.Name, hostOf(c.Issuer)), ClientID: c.ClientID, ClientSecret: c.ClientSecret,
 		Scopes: union([]string{"openid"}, c.Scopes), ScopesFor: c.ScopesFor, HTTPClient: c.HTTPClient,
-		ConfirmEvery: c.ConfirmEvery, MaxUnconfirmed: c.MaxUnconfirmed,
-	}
+		ConfirmEvery: c.ConfirmEvery, MaxUnconfirmed: c.MaxUnconfirmed, APIOrigins: c.APIOrigins,
+	}.withAPI(originOf(c.Issuer))
 	var m configErrors
 	m.checkApp(app)
 	m.checkIssuer(c.Issuer)
@@ -83,6 +87,7 @@ func OIDC(c OIDCConfig) (oauthmcp.Provider, error) {
 	config := oidc.Config{Issuer: c.Issuer, AuthStyle: c.AuthStyle, TrustedAudiences: slices.Clone(c.TrustedAudiences)}
 	p := newOIDCProvider(app, c.Params, config, standard{})
 	p.useUserInfo, p.asksOffline, p.endedErrors = true, !c.DisableOfflineAccess, slices.Clone(c.EndedErrors)
+	p.info.Public, p.info.OrganizationOptional = isPublic(c.Issuer), c.OrganizationOptional
 	return p, nil
 }
 

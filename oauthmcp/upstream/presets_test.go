@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/oauth2"
 
+	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/upstream"
 )
 
@@ -190,6 +191,27 @@ func TestGitHubAPIFailures(t *testing.T) {
 		f.routes[githubUser+tt.path] = tt.route
 		if got := identify(t, must(upstream.GitHub(f.app())), approval(), tt.want, ""); got.Email != tt.email || got.EmailVerified {
 			t.Errorf("got %+v, want the unverified address %q", got, tt.email)
+		}
+	}
+}
+
+func TestUsualAPIOrigins(t *testing.T) {
+	f := newFake(idp)
+	own := f.app()
+	own.APIOrigins = []string{"https://api.example"}
+	for _, tc := range []struct {
+		provider oauthmcp.Provider
+		want     string
+	}{
+		{must(upstream.GitHub(f.app())), "https://api.github.com https://uploads.github.com"},
+		{must(upstream.Google(f.app())), "https://*.googleapis.com"},
+		{must(upstream.Entra("common", f.app())), "https://graph.microsoft.com"},
+		{must(upstream.OIDC(upstream.OIDCConfig{ID: "sso", Issuer: "https://sso.example/realm", ClientID: "app"})), "https://sso.example"},
+		{must(upstream.OAuth(f.plainConfig())), idp},
+		{must(upstream.GitHub(own)), "https://api.example"},
+	} {
+		if info := tc.provider.Info(); strings.Join(info.APIOrigins, " ") != tc.want {
+			t.Errorf("%s: got %v, want %s", info.ID, info.APIOrigins, tc.want)
 		}
 	}
 }

@@ -106,7 +106,7 @@ func TestToolCallsUserInfoAfterTheUpstreamTokenHasExpired(t *testing.T) {
 	ts := oauthmcptest.NewServer(t, oauthmcp.Config{Providers: []oauthmcp.Provider{sso}}, func(srv *oauthmcp.Server) http.Handler {
 		tools := mcp.NewServer(&mcp.Implementation{Name: "profile"}, nil)
 		mcp.AddTool(tools, &mcp.Tool{Name: "profile"}, func(ctx context.Context, _ *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, any, error) {
-			token, err := srv.UpstreamTokenSource(ctx).Token()
+			token, err := srv.UpstreamToken(ctx, "oidc")
 			if err != nil {
 				return nil, nil, err
 			}

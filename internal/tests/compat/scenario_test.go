@@ -100,7 +100,7 @@ func (w world) scim(method, path, body string) *testkit.Response {
 
 func (w world) upstreamToken(access string) string {
 	ctx := oauthmcp.NewContext(context.Background(), w.Call(access).Principal())
-	return must(w.UpstreamTokenSource(ctx).Token()).AccessToken
+	return must(w.UpstreamToken(ctx, "corp")).AccessToken
 }
 
 const scimSchemas = "urn:ietf:params:scim:schemas:core:2.0:"

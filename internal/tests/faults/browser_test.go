@@ -141,7 +141,7 @@ func TestUpstreamTokenRefresh(t *testing.T) {
 			caller := w.Call(c.SignIn("").AccessToken).Principal()
 			time.Sleep(time.Minute)
 			use := func() result {
-				token, err := w.UpstreamTokenSource(oauthmcp.NewContext(w.T.Context(), caller)).Token()
+				token, err := w.UpstreamToken(oauthmcp.NewContext(w.T.Context(), caller), "acme")
 				if err == nil {
 					w.Do(http.MethodGet, w.acme.Issuer+"/userinfo", "", "Authorization", "Bearer "+token.AccessToken).OK()
 				}
