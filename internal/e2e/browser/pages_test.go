@@ -25,6 +25,9 @@ var screenshots = flag.String("screenshots", "", "save a picture of each page in
 // hostileName has markup, a right-to-left override, and more letters in a row than fit a phone.
 var hostileName = `<img src=x onerror=alert(1)></bdi><h1>"'` + "\u202e" + strings.Repeat("W", 100)
 
+// spelledName needs its marks and joiners: Burmese, Persian, Sinhala and an emoji.
+const spelledName = "ကျော် علی\u200cرضا ශ්\u200dරී 👩\u200d💻"
+
 func verifierThatSays(err error) oauthmcp.Config {
 	return oauthmcp.Config{Entitlements: oauthmcp.EntitlementVerifierFunc(
 		func(context.Context, oauthmcp.Principal) ([]string, error) { return nil, err })}
@@ -81,6 +84,13 @@ var pages = []struct {
 		s, redirect := w.embedded(oauthmcp.Config{}), "https://"+strings.Repeat("a", 60)+".bücher.example/callback"
 		b.open(s.request(s.register(hostileName, redirect), redirect).url())
 	}, 200, []string{"<img src=x onerror=alert(1)>", "xn--bcher-kva.example"}},
+	{"consent-account-changed", func(w *web, b *tab) {
+		account := new(login).use("Alice (Personal)")
+		s := w.embedded(oauthmcp.Config{Authenticator: account})
+		b.open(s.request(s.register(spelledName+"\u202e Z"+strings.Repeat("\u0301", 30), callback), callback).url())
+		account.use("ကြောင့် (Work)")
+		b.follow(allow)
+	}, 200, []string{spelledName, "Your account has changed", "ကြောင့် (Work)"}},
 
 	{"error-unknown-client", func(w *web, b *tab) {
 		b.open(w.embedded(oauthmcp.Config{}).request("stranger", callback).url())
