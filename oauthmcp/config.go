@@ -35,7 +35,8 @@ type Config struct {
 	// it returns [UseProvider].
 	Providers []Provider
 	// Accounts can refuse people whom a provider or a tenant vouches for, or link them
-	// to the host's accounts.
+	// to the host's accounts. A provider at which anyone can open an account needs it, if only as
+	// [Everyone].
 	Accounts AccountLinker
 	// Entitlements has the last word on who has access.
 	Entitlements EntitlementVerifier

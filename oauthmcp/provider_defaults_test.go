@@ -71,9 +71,9 @@ func TestAPIOriginsAreChecked(t *testing.T) {
 
 func TestProviderCredentialsAreOneLine(t *testing.T) {
 	for want, app := range map[string]upstream.App{
-		`ClientID has the line break '\n'`:     {ClientID: "notes\n", ClientSecret: "hunter2"},
-		`ClientSecret has the line break '\r'`: {ClientID: "notes", ClientSecret: "hunter2\r\n"},
-		`ID "sso\n"`:                           {ID: "sso\n", ClientID: "notes", ClientSecret: "hunter2"},
+		`ClientID has the character "\n"`:     {ClientID: "notes\n", ClientSecret: "hunter2"},
+		`ClientSecret has the character "\r"`: {ClientID: "notes", ClientSecret: "hunter2\r"},
+		`ID "sso\n"`:                          {ID: "sso\n", ClientID: "notes", ClientSecret: "hunter2"},
 	} {
 		_, preset := upstream.GitHub(app)
 		_, openID := upstream.OIDC(upstream.OIDCConfig{ID: app.ID, ClientID: app.ClientID, ClientSecret: app.ClientSecret})

@@ -38,17 +38,6 @@ type Member struct {
 // Access is what a tenant's rules give a person at one resource.
 type Access struct{ Scopes, Entitlements []string }
 
-// Recognize reports whether someone who signed in by browser is a tenant's person.
-func (a *Authority) Recognize(ctx context.Context, p grant.Person, claims json.RawMessage) (m Member, ok bool, err error) {
-	trusted, err := a.resolve(ctx, enterprise.TenantQuery{Issuer: p.Issuer, Tenant: p.Organization})
-	if errors.Is(err, catalog.UnknownIdentityProvider) {
-		return Member{}, false, nil
-	} else if err != nil {
-		return Member{}, false, err
-	}
-	return a.member(trusted, p, claims), true, nil
-}
-
 func (a *Authority) member(t trust, p grant.Person, payload json.RawMessage) Member {
 	var c claims
 	_ = json.Unmarshal(payload, &c) // without claims there are no groups, and no match

@@ -117,10 +117,9 @@ func (m *configErrors) checkApp(a App) {
 	}
 }
 
-// checkOneLine catches a value that was read from a file with its line's end.
 func (m *configErrors) checkOneLine(field, value string) {
-	if i := strings.IndexAny(value, "\r\n"); i >= 0 {
-		m.add("%s has the line break %q: remove it", field, value[i])
+	if err := oauthclient.CheckOneLine(value); err != nil {
+		m.add("%s %v", field, err)
 	}
 }
 
