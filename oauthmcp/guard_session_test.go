@@ -168,6 +168,7 @@ func TestProtectBindsTheSessionOfAnSSEEndpoint(t *testing.T) {
 	for _, name := range []string{"sessionid", "sessionId", "session_id"} {
 		h := testkit.New(t, sessionKeys).Protect(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.Method == http.MethodGet {
+				w.Header().Set("Content-Type", "text/event-stream")
 				event := "event: endpoint\ndata: /mcp?a=b&" + name + "=x%2By\r\n\r\n"
 				if n, err := io.WriteString(w, event); n != len(event) || err != nil {
 					t.Errorf("wrote %d of %d bytes: %v", n, len(event), err)
@@ -190,6 +191,18 @@ func TestProtectBindsTheSessionOfAnSSEEndpoint(t *testing.T) {
 		wantRecorded(t, sendAs(h, "alice", alices+"&"+name+"=z"), 404, "unknown_session")
 		wantRecorded(t, sendAs(h, "", nobodys), 200, "[b x+y]")
 		wantRecorded(t, sendAs(h, "alice", nobodys), 404, "opened without a token")
+	}
+}
+
+func TestAFileThatLooksLikeAnSSEEndpointIsLeftAlone(t *testing.T) {
+	const file = "event: endpoint\ndata: /mcp?sessionid=alices\n\n"
+	w := httptest.NewRecorder()
+	testkit.New(t, sessionKeys).Protect(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/plain")
+		_, _ = io.WriteString(w, file)
+	})).ServeHTTP(w, httptest.NewRequest(http.MethodGet, testkit.Resource, nil))
+	if w.Body.String() != file {
+		t.Errorf("the file became %q", w.Body)
 	}
 }
 

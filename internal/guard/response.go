@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -67,9 +68,11 @@ func (w *response) Write(p []byte) (int, error) {
 		return 0, err
 	}
 	sent := p
-	if w.mayNameEndpoint {
-		w.mayNameEndpoint, sent = false, w.stream.bindEndpoint(p)
+	// Any other answer may be a file of the caller's, made to have someone else's ID bound to them.
+	if w.mayNameEndpoint && strings.HasPrefix(w.Header().Get("Content-Type"), "text/event-stream") {
+		sent = w.stream.bindEndpoint(p)
 	}
+	w.mayNameEndpoint = false
 	n, err := w.ResponseWriter.Write(sent)
 	return min(n, len(p)), err
 }
