@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"encoding/json"
+	"flag"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -16,6 +17,8 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
+var tenantSize = flag.Int("people", 100_000, "how many people the tenant of BenchmarkRevokeTenant has")
+
 // BenchmarkRevokeTenant times RevokeGrants for a tenant whose people have one grant each, with
 // an audit hook. Setting up takes far longer than that, so run it with -benchtime 1x.
 func BenchmarkRevokeTenant(b *testing.B) {
@@ -24,7 +27,7 @@ func BenchmarkRevokeTenant(b *testing.B) {
 		open func(*testing.B) storage.Store
 	}{{"sqlite", newSQLite}, {"postgres", newPostgres}, {"redis", newRedis}} {
 		b.Run(engine.name, func(b *testing.B) {
-			people := size(100_000, 40)
+			people := size(*tenantSize, 40)
 			for range b.N {
 				b.StopTimer()
 				var ended atomic.Int64
