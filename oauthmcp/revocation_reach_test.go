@@ -245,3 +245,16 @@ func TestGlobalRevocationRefusesARepeatedMember(t *testing.T) {
 		w.wantEnded([]string{alice}, bob)
 	})
 }
+
+func TestAReplayedLogoutEndsNoLaterSignIn(t *testing.T) {
+	atWorkplace(t, func(_ *testing.T, w *workplace) {
+		first, logout := w.token("alice"), w.acme.Sign("logout+jwt", logoutClaims())
+		w.postLogout(logout).OK()
+		w.wantEnded([]string{first})
+		later := w.token("alice")
+		w.Another().PostForm(w.Endpoint("backchannel-logout"), testkit.Params("logout_token", logout)).OK()
+		w.wantEnded(nil, later)
+		w.postLogout(w.acme.Sign("logout+jwt", logoutClaims())).OK()
+		w.wantEnded([]string{later})
+	})
+}

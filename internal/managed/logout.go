@@ -12,6 +12,7 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/assertion"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
+	"github.com/gooauthmcp/go-oauthmcp/internal/digest"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
 )
 
@@ -35,6 +36,7 @@ func (a *Authority) VerifyLogout(ctx context.Context, raw string) (Order, error)
 	}
 	person := grant.Person{Tenant: order.Tenant, Issuer: t.Issuer, Subject: t.Subject}
 	order.People = []grant.Person{person}
+	order.ReplayKey, order.RememberUntil = digest.Of("logout", order.Tenant, string(t.Payload)), t.RememberUntil()
 	return order, nil
 }
 

@@ -27,6 +27,10 @@ type Order struct {
 	// RetryOn429 is set if the sender repeats a request only after a 429. It comes with an error
 	// too, and so may be an unverified claim.
 	RetryOn429 bool
+	// ReplayKey identifies a logout token until RememberUntil. A Global Token Revocation has none:
+	// its JWT only says who is asking, and may be used for many.
+	ReplayKey     string
+	RememberUntil time.Time
 }
 
 // oktaDomains are those of Okta's own issuers. Its Universal Logout is reported to retry after a

@@ -16,11 +16,18 @@ import (
 // Order ends the access of the people whom an identity provider has named. Proofs of identity
 // from before now, or from before the order was issued, can make no new grants.
 func (r *Revoker) Order(ctx context.Context, order managed.Order, reason string) error {
+	done, err := r.wasCarriedOut(ctx, order)
+	if done || err != nil {
+		return err
+	}
 	op := r.begin(reason)
 	defer op.events.Deliver(ctx)
 	op.recordRequests(ctx, order.People...)
-	_, err := op.endPeople(ctx, order.Names, order.IssuedAt, order.People...)
-	return err
+	if _, err := op.endPeople(ctx, order.Names, order.IssuedAt, order.People...); err != nil {
+		return err
+	}
+	r.noteCarriedOut(ctx, order)
+	return nil
 }
 
 // Person is [Revoker.Order] for the host. A tenant or an issuer that is not listed is a mistake,

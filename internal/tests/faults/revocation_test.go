@@ -121,7 +121,7 @@ func TestCentralRevocation(t *testing.T) {
 	sweep(t,
 		flow{name: "global by subject", prepare: global(`{"format":"iss_sub","iss":"https://acme.example","sub":"alice"}`)},
 		flow{name: "global by email", prepare: global(`{"format":"email","email":"alice@acme.example"}`)},
-		flow{name: "logout", prepare: func(w *world) attempt {
+		flow{name: "logout", survives: []string{"SetMark"}, prepare: func(w *world) attempt {
 			token := w.acme.Sign("logout+jwt", oauthmcptest.Claims{
 				"sub": "alice", "aud": ourID, "events": map[string]struct{}{"http://schemas.openid.net/event/backchannel-logout": {}},
 			})
