@@ -67,6 +67,7 @@ func (g *Gate) Admit(ctx context.Context, r Request, proof Proof) (Decision, err
 		return c.Decision, err
 	}
 	c.limitUnconfirmed(proof.External)
+	c.noteSession(proof.External)
 	if err := c.linkAccount(ctx, proof.External); err != nil {
 		return c.Decision, err
 	}

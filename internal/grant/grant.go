@@ -71,6 +71,8 @@ type Person struct {
 	Groups []string
 	// DirectoryMatch finds the person in the directory, where they are DirectoryID.
 	DirectoryMatch, DirectoryID string
+	// SessionID is the sid claim: the session at the issuer, by which a logout may name the person.
+	SessionID string
 }
 
 // The subjects that the library forms begin with one of these, and a host's own never do.

@@ -26,6 +26,7 @@ const (
 	byIdentity
 	byEmail
 	byDirectoryID
+	bySession
 	indexKinds
 )
 
@@ -52,6 +53,11 @@ func ByEmail(tenant, issuer, email string) Index {
 // ByDirectoryID names the grants of a user in a tenant's directory.
 func ByDirectoryID(tenant, id string) Index { return Index(digest.Of("directory", tenant, id)) }
 
+// BySession names the grants that were made in one session at a tenant's provider.
+func BySession(tenant, issuer, sid string) Index {
+	return Index(digest.Of("session", tenant, issuer, sid))
+}
+
 // An Owner is whose a grant is, or will be. It decides the grant's indexes.
 type Owner struct {
 	Subject, ClientID string
@@ -75,6 +81,9 @@ func (o Owner) indexes() (kinds []indexKind, values []string) {
 		}
 		if p.DirectoryID != "" {
 			add(byDirectoryID, ByDirectoryID(p.Tenant, p.DirectoryID))
+		}
+		if p.SessionID != "" {
+			add(bySession, BySession(p.Tenant, p.Issuer, p.SessionID))
 		}
 	}
 	return kinds, values

@@ -59,9 +59,11 @@ func (g *Grant) fields(c *codec) {
 	c.number(38, &g.Cutoffs[byDirectoryID])
 
 	c.number(39, &g.Upstream.ConfirmedAt)
+	c.text(40, &g.Person.SessionID)
+	c.number(41, &g.Cutoffs[bySession])
 }
 
-const lastTag = 39
+const lastTag = 41
 
 var errDamaged = errors.New("the record is damaged")
 

@@ -20,12 +20,12 @@ func fullGrant() *Grant {
 		Client: Client{ID: "c", Name: "né", Kind: 2, Redirect: "u", MustAuthenticate: true, MayRefresh: true},
 		Person: Person{
 			Issuer: "i", Subject: "s", Tenant: "t", Organization: "o", Email: "e",
-			Groups: []string{"g", "", "h"}, DirectoryMatch: "m", DirectoryID: "d",
+			Groups: []string{"g", "", "h"}, DirectoryMatch: "m", DirectoryID: "d", SessionID: "x",
 		},
 		Upstream:  Upstream{Provider: "p", AccessToken: "A", TokenType: "B", RefreshToken: "R", ExpiresAt: -1, Lease: "l", LeaseEnds: 3, ConfirmedAt: 5},
 		CreatedAt: 1, RefreshedAt: 128, ExpiresAt: math.MaxInt64, NotAfter: 4,
 		generation: 7, usedGeneration: 6, firstUses: []firstUse{{5, 300}, {6, 301}},
-		Cutoffs: [indexKinds]int64{11, 12, 13, 14, 15, 16},
+		Cutoffs: [indexKinds]int64{11, 12, 13, 14, 15, 16, 17},
 	}
 }
 
@@ -36,7 +36,7 @@ const fullRecord = "0105616c696365" + "020172" + "0303612062" + "040200ff" +
 	"120169" + "130173" + "140174" + "15016f" + "160165" + "170167" + "1700" + "170168" + "18016d" + "190164" +
 	"1a0170" + "1b0141" + "1c0142" + "1d0152" + "1e0affffffffffffffffff01" + "1f016c" + "200103" +
 	"21010b" + "22010c" + "23010d" + "24010e" + "25010f" + "260110" +
-	"270105"
+	"270105" + "280178" + "290111"
 
 func TestRecordFormatIsStable(t *testing.T) {
 	if got := hex.EncodeToString(fullGrant().encode()); got != fullRecord {

@@ -22,7 +22,7 @@ const maxLogoutAge = 5 * time.Minute
 
 // VerifyLogout checks an OpenID Connect back-channel logout token.
 func (a *Authority) VerifyLogout(ctx context.Context, raw string) (Order, error) {
-	t, _, err := parseLogout(raw)
+	t, sid, err := parseLogout(raw)
 	if err != nil {
 		return Order{}, refuse(catalog.InvalidLogoutToken, err)
 	}
@@ -35,6 +35,10 @@ func (a *Authority) VerifyLogout(ctx context.Context, raw string) (Order, error)
 		return order, refuse(catalog.InvalidLogoutToken, errors.New("back-channel logout is off for this identity provider"))
 	}
 	person := grant.Person{Tenant: order.Tenant, Issuer: t.Issuer, Subject: t.Subject}
+	if t.Subject == "" {
+		// Beside a sub it would find nobody more, and leave a cutoff for every session.
+		person.SessionID = sid
+	}
 	order.People = []grant.Person{person}
 	order.ReplayKey, order.RememberUntil = digest.Of("logout", order.Tenant, string(t.Payload)), t.RememberUntil()
 	return order, nil
@@ -50,17 +54,16 @@ func parseLogout(raw string) (t *assertion.Token, sid string, err error) {
 		Events struct {
 			Logout *struct{} `json:"http://schemas.openid.net/event/backchannel-logout"`
 		} `json:"events"`
-		Nonce     *json.RawMessage `json:"nonce"`
-		SessionID json.RawMessage  `json:"sid"`
+		Nonce *json.RawMessage `json:"nonce"`
 	}](t.Payload)
-	sid = sessionID(claims.SessionID)
+	sid = SessionID(t.Payload)
 	switch {
 	case err != nil:
 	case claims.Events.Logout == nil || claims.Nonce != nil:
 		err = errors.New("it needs the logout event, and no nonce")
 	case len(t.Audience) != 1 || t.Audience[0] == "":
 		err = errors.New("its aud must be one client ID")
-	case t.Issuer == "" || t.Subject == "" || t.ID == "" || t.IssuedAt == nil || *t.IssuedAt <= 0:
+	case t.Issuer == "" || (t.Subject == "" && sid == "") || t.ID == "" || t.IssuedAt == nil || *t.IssuedAt <= 0:
 		err = errors.New("it needs an iss, a sub or a sid, a jti and an iat")
 	case len(t.Issuer) > maxClaimSize || len(t.Subject) > maxClaimSize:
 		err = fmt.Errorf("its iss or sub is over the limit of %d bytes", maxClaimSize)
@@ -83,10 +86,11 @@ func checkLogoutTimes(t *assertion.Token) error {
 	return t.CheckTimes(now)
 }
 
-// sessionID reads a sid claim (Back-Channel Logout 1.0 §2.4). Anything but a string within the
-// limit on claims is none.
-func sessionID(claim json.RawMessage) (sid string) {
-	if json.Unmarshal(claim, &sid) != nil || len(sid) > maxClaimSize {
+// SessionID returns the sid claim of a token's payload (Back-Channel Logout 1.0 §2.4). Anything
+// but a string within the limit on claims is none.
+func SessionID(payload json.RawMessage) (sid string) {
+	var c claims
+	if json.Unmarshal(payload, &c) != nil || json.Unmarshal(c["sid"], &sid) != nil || len(sid) > maxClaimSize {
 		return ""
 	}
 	return sid

@@ -53,6 +53,9 @@ func (a *Authority) Names(ctx context.Context, who enterprise.Revocation) (Names
 // those that it takes no directory to know, with the error.
 func (n Names) Indexes(ctx context.Context, who grant.Person) ([]grant.Index, error) {
 	indexes := n.Identities(who)
+	if who.SessionID != "" {
+		indexes = append(indexes, grant.BySession(n.tenant.ID, who.Issuer, who.SessionID))
+	}
 	if who.Email != "" {
 		for _, issuer := range append(n.issuers(), who.Issuer) {
 			indexes = append(indexes, grant.ByEmail(n.tenant.ID, issuer, who.Email))

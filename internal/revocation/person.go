@@ -22,8 +22,16 @@ func (r *Revoker) Order(ctx context.Context, order managed.Order, reason string)
 	}
 	op := r.begin(reason)
 	defer op.events.Deliver(ctx)
-	op.recordRequests(ctx, order.People...)
-	if _, err := op.endPeople(ctx, order.Names, order.IssuedAt, order.People...); err != nil {
+	people := order.People
+	for _, p := range order.People {
+		holders, err := op.sessionHolders(ctx, p)
+		if err != nil {
+			return err
+		}
+		people = slices.Concat(people, holders)
+	}
+	op.recordRequests(ctx, people...)
+	if _, err := op.endPeople(ctx, order.Names, order.IssuedAt, people...); err != nil {
 		return err
 	}
 	r.noteCarriedOut(ctx, order)
@@ -46,8 +54,31 @@ func (r *Revoker) Person(ctx context.Context, tenants *managed.Authority, who en
 	return cmp.Or(err, tenantErr)
 }
 
+// sessionHolders returns who has made grants in the session that p names, if it names one.
+func (op operation) sessionHolders(ctx context.Context, p grant.Person) (holders []grant.Person, err error) {
+	if p.SessionID == "" {
+		return nil, nil
+	}
+	seen := map[string]bool{}
+	for page, err := range op.grants.Filed(ctx, grant.BySession(p.Tenant, p.Issuer, p.SessionID)) {
+		if err != nil {
+			return nil, err
+		}
+		for _, g := range page {
+			if sub := g.Person.Subject; sub != "" && !seen[sub] {
+				seen[sub] = true
+				holders = append(holders, grant.Person{Tenant: p.Tenant, Issuer: p.Issuer, Subject: sub})
+			}
+		}
+	}
+	return holders, nil
+}
+
 func (op operation) recordRequests(ctx context.Context, people ...grant.Person) {
 	for _, p := range people {
+		if p.SessionID != "" {
+			continue // its event would have only a tenant, and so read as the whole tenant's
+		}
 		var event audit.Event
 		event.SetPerson(p)
 		op.events.Record(ctx, event, audit.RevocationRequested, op.reason)
