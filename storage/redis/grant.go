@@ -122,7 +122,20 @@ redis.call('DEL', grant)
 removeFromIndexes(id)
 return pruneIndexes()`)
 
-// DeleteGrant implements [storage.GrantStore].
+// DeleteGrant implements [storage.GrantStore]. Concurrent calls share a round trip.
 func (s *Store) DeleteGrant(ctx context.Context, key storage.Key) error {
-	return s.write(ctx, deleteGrant, s.grantKeys(key), key.ID)
+	return s.deletions.Do(ctx, key, s.deleteGrants)
+}
+
+func (s *Store) deleteGrants(ctx context.Context, keys []storage.Key) error {
+	if len(keys) == 1 {
+		return s.write(ctx, deleteGrant, s.grantKeys(keys[0]), keys[0].ID)
+	}
+	calls := make([]invocation, len(keys))
+	for i, key := range keys {
+		calls[i] = invocation{s.grantKeys(key), []string{key.ID}}
+	}
+	// The client may send these again, which is as safe as for a read: no grant's ID is used twice.
+	_, err := s.readEach(ctx, deleteGrant, calls)
+	return err
 }

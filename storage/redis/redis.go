@@ -28,6 +28,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/coalesce"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
@@ -50,6 +51,7 @@ type Store struct {
 	assumeDurable bool
 	// settingsChecks has a *settingsCheck for each master's address.
 	settingsChecks sync.Map
+	deletions      coalesce.Queue[storage.Key]
 }
 
 var (
