@@ -200,7 +200,7 @@ func (f flow) mustSurvive(fault fault) bool {
 			return false
 		}
 	}
-	return f.maySurvive(fault) && !(fault.hangs && fault.call() == "Audit" && slices.Contains(fault.calls, "GetEntry"))
+	return f.maySurvive(fault)
 }
 
 func (f flow) needs(calls []string, index int) bool {

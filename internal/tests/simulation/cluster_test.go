@@ -2,14 +2,8 @@ package simulation
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"log/slog"
 	"net/http"
-	"net/http/httptest"
-	"net/url"
-	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -17,13 +11,13 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/seal"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
-	"github.com/gooauthmcp/go-oauthmcp/internal/token"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
+	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/oauthmcptest"
 	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
 )
 
 var (
-	subjects  = []string{"alice", "bob"}
+	names     = []string{"alice", "bob"}
 	clientIDs = []string{"jotter", "scribe"}
 
 	oldKey, newKey = testkit.Key, oauthmcp.Key([]byte("another key, which takes over..."))
@@ -58,6 +52,8 @@ type cluster struct {
 	// servers are started on first use. Those of shortcutReplica last for one history, as their store does.
 	servers [replicas + 1][len(keyStages)]*server
 	keys    *seal.Ring
+	// signer signs for every identity provider, and is nil in a cluster without tenants.
+	signer *oauthmcptest.IdP
 }
 
 func newCluster(t *testing.T) *cluster {
@@ -67,10 +63,10 @@ func newCluster(t *testing.T) *cluster {
 		Resources: []oauthmcp.Resource{{URL: testkit.Resource, Name: "Notes"}},
 		Authenticator: oauthmcp.AuthenticatorFunc(func(_ http.ResponseWriter, r *http.Request, _ oauthmcp.SignIn) (oauthmcp.User, error) {
 			o := opOf(r.Context())
-			return oauthmcp.User{Subject: o.subject, SignedInAt: o.signedInAt}, nil
+			return oauthmcp.User{Subject: o.name, SignedInAt: o.signedInAt}, nil
 		}),
 		Entitlements: oauthmcp.EntitlementVerifierFunc(func(ctx context.Context, _ oauthmcp.Principal) ([]string, error) {
-			return nil, pause(ctx, "VerifyEntitlement", func() error {
+			return nil, pause(ctx, theHost, "VerifyEntitlement", func() error {
 				if opOf(ctx).flaw == unpaid {
 					return oauthmcp.ErrDenied
 				}
@@ -108,7 +104,7 @@ func (c *cluster) server(at replica) *server {
 	cfg := c.config
 	cfg.Store, cfg.Keys = unsteppedKeyCheck{&c.store}, keyStages[at.stage]
 	if at.number == shortcutReplica {
-		cfg.Store = c.store.Store.(*memory.Store)
+		cfg.Store = c.store.Store
 	}
 	srv, err := oauthmcp.New(cfg)
 	if err != nil {
@@ -117,131 +113,32 @@ func (c *cluster) server(at replica) *server {
 	started := &server{srv, http.NewServeMux()}
 	if at.number != shortcutReplica {
 		srv.Mount(started.mux)
+		if cfg.Enterprise != nil {
+			started.mux.Handle("/scim/", c.scimHandler(srv))
+		}
 	}
-	started.mux.Handle("/mcp", guarded(srv))
+	started.mux.Handle("POST /mcp", guarded(srv))
+	started.mux.Handle("GET /mcp", srv.Protect(streaming(srv)))
 	c.servers[at.number][at.stage] = started
 	return started
 }
 
-// guarded does without Protect, whose later checks of a running request the scheduler cannot order.
+// guarded does without Protect, so that a token history can stall a request for as long as it likes.
 func guarded(srv *oauthmcp.Server) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		p, err := srv.Verify(r)
-		if err != nil {
+		switch o := opOf(r.Context()); {
+		case err != nil:
 			srv.WriteError(w, r, err)
-		} else if g := opOf(r.Context()).grant; p.GrantID != g.id || p.Subject != g.approval.subject || p.ClientID != g.approval.client {
+		case !o.isCaller(p):
 			w.WriteHeader(http.StatusTeapot)
+		case o.usesUpstream:
+			w.WriteHeader(useUpstream(oauthmcp.NewContext(r.Context(), p), srv))
 		}
 	}
 }
 
-// perform makes o's request, and notes the answer in it.
-func (c *cluster) perform(srv *server, o *op) {
-	ctx := context.WithValue(context.Background(), opKey{}, o)
-	client, verifier := "client_id="+o.client, testkit.Verifier
-	switch o.flaw {
-	case wrongClient:
-		client = "client_id=stranger"
-	case wrongVerifier:
-		verifier += "x"
-	}
-	switch o.kind {
-	case approve:
-		w := srv.send(ctx, http.MethodGet, "/oauth/authorize?response_type=code&code_challenge_method=S256&code_challenge="+challenge+"&"+client, "")
-		c.readApproval(o, w)
-	case redeem:
-		c.readTokens(o, srv.send(ctx, http.MethodPost, "/oauth/token", client+"&grant_type=authorization_code&code_verifier="+verifier+"&code="+o.presented.text))
-	case refresh:
-		c.readTokens(o, srv.send(ctx, http.MethodPost, "/oauth/token", client+"&grant_type=refresh_token&refresh_token="+o.presented.text))
-	case guard:
-		o.answer = answerOf(srv.send(ctx, http.MethodPost, "/mcp", "").Code, http.StatusUnauthorized)
-	case revokeToken:
-		o.answer = answerOf(srv.send(ctx, http.MethodPost, "/oauth/revoke", client+"&token="+o.presented.text).Code, http.StatusBadRequest)
-	case revokeGrant:
-		o.answer = answerTo(srv.RevokeGrant(ctx, o.grant.id))
-	case revokeSubject:
-		o.answer = answerTo(srv.RevokeGrants(ctx, oauthmcp.Selector{Subject: o.subject}))
-	case revokeClient:
-		o.answer = answerTo(srv.RevokeGrants(ctx, oauthmcp.Selector{ClientID: o.client}))
-	}
-}
-
-func (s *server) send(ctx context.Context, method, path, form string) *httptest.ResponseRecorder {
-	r, err := http.NewRequestWithContext(ctx, method, testkit.Issuer+path, strings.NewReader(form))
-	if err != nil {
-		panic(err)
-	}
-	r.Header.Set("Accept", "application/json")
-	if o := opOf(ctx); o.kind == guard {
-		r.Header.Set("Authorization", "Bearer "+o.presented.text)
-	} else {
-		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	}
-	w := httptest.NewRecorder()
-	s.mux.ServeHTTP(w, r)
-	return w
-}
-
-func answerOf(status, refusal int) answer {
-	switch status {
-	case http.StatusOK, http.StatusSeeOther:
-		return yes
-	case refusal:
-		return no
-	case http.StatusServiceUnavailable:
-		return dontKnow
-	}
-	return answer("status " + strconv.Itoa(status))
-}
-
-func answerTo(err error) answer {
-	switch {
-	case err == nil:
-		return yes
-	case errors.Is(err, errOutage):
-		return dontKnow
-	}
-	return answer(err.Error())
-}
-
-func (c *cluster) readApproval(o *op, w *httptest.ResponseRecorder) {
-	o.answer = answerOf(w.Code, http.StatusForbidden)
-	if o.answer != yes {
-		return
-	}
-	_, query, _ := strings.Cut(w.Header().Get("Location"), "?")
-	params, _ := url.ParseQuery(query) // what is unreadable has no code
-	o.detail = params.Get("error")
-	if o.detail == "access_denied" {
-		o.answer = no
-		return
-	}
-	o.grant = &grant{approval: o}
-	o.code = c.decode(o, token.Code, params.Get("code"))
-}
-
-func (c *cluster) readTokens(o *op, w *httptest.ResponseRecorder) {
-	var body testkit.Response
-	o.answer = answerOf(w.Code, http.StatusBadRequest)
-	if o.answer != yes {
-		_, id, _ := strings.Cut(w.Body.String(), "/errors#")
-		o.detail, _, _ = strings.Cut(id, `"`)
-	} else if err := json.Unmarshal(w.Body.Bytes(), &body); err != nil {
-		o.answer = answer(err.Error())
-	} else {
-		o.access, o.refresh = c.decode(o, token.Access, body.AccessToken), c.decode(o, token.Refresh, body.RefreshToken)
-		o.detail = "generation " + strconv.FormatInt(o.refresh.generation, 10)
-	}
-}
-
-func (c *cluster) decode(o *op, kind token.Kind, text string) credential {
-	t, ok := token.Decode(c.keys, kind, text)
-	id := t.Secret.GrantID().String()
-	if o.kind == approve {
-		o.grant.id = id
-	}
-	if !ok || id != o.grant.id {
-		o.answer = "a credential that is not the grant's"
-	}
-	return credential{text, t.Generation, time.UnixMilli(t.ExpiresAt)}
+func (o *op) isCaller(p oauthmcp.Principal) bool {
+	approval := o.grant.approval
+	return p.GrantID == o.grant.id && p.Subject == approval.subject() && p.ClientID == approval.client
 }

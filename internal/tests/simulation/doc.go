@@ -1,5 +1,10 @@
 // Package simulation has only tests. They run seeded, random histories against three replicas
-// that share a store, and hold every answer to a model of the rules for tokens and grants.
+// that share a store, and hold every answer to a model.
+//
+// An odd seed makes a token history: the host's own users redeem, refresh and revoke while the keys
+// rotate. An even seed makes a tenant history, with providers, ID-JAGs, SCIM and open streams. The
+// model holds two properties. Once a revocation is acknowledged, no credential from before it works
+// past the documented delay; and nobody else is signed out.
 //
 // Each request stops at every store call and callback until a scheduler lets it go on, so requests
 // interleave as they would on a busy server, and a seed always gives the same history.
@@ -7,6 +12,6 @@
 // Some MCP requests go to a fourth replica, which uses the memory store with no wrapper, so that its
 // guard takes the shortcut for that store. Those stop only at callbacks.
 //
-//	go test ./internal/tests/simulation -histories 100000 -timeout 1h
+//	go test ./internal/tests/simulation -run TestHistories -histories 100000 -timeout 1h
 //	go test ./internal/tests/simulation -run TestHistories -seed 1234 -histories 1 -v
 package simulation

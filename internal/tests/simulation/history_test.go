@@ -18,6 +18,27 @@ const (
 	revokeGrant   kind = "revoke grant"
 	revokeSubject kind = "revoke subject"
 	revokeClient  kind = "revoke client"
+
+	idJAG kind = "ID-JAG"
+	// stream is the time for which a request that the guard has let in stays open.
+	stream kind = "stream"
+
+	globalBySubject kind = "global revocation by subject"
+	globalByEmail   kind = "global revocation by email"
+	globalByID      kind = "global revocation by SCIM id"
+	logout          kind = "back-channel logout"
+	revokePerson    kind = "revoke person"
+	revokeTenant    kind = "revoke tenant"
+
+	createUser kind = "SCIM creation"
+	deactivate kind = "SCIM deactivation"
+	activate   kind = "SCIM activation"
+	deleteUser kind = "SCIM deletion"
+
+	// These happen elsewhere, and the server is not told.
+	remove kind = "removal at the provider"
+	lapse  kind = "contract lapses"
+	renew  kind = "contract renewed"
 )
 
 // A flaw is something wrong with a request, other than its credential.
@@ -43,7 +64,14 @@ type moment struct {
 	time time.Time
 }
 
-// A credential is a code or a token.
+// A person is one of the host's own users, or has an account at an organization's provider.
+// Every organization has people of the same names.
+type person struct {
+	org  org
+	name string
+}
+
+// A credential is a code, a token or an assertion.
 type credential struct {
 	text       string
 	generation int64
@@ -58,29 +86,47 @@ type grant struct {
 	access, refresh []credential
 }
 
-// An op is one request and its answer.
+func (g *grant) throughProvider() bool { return g.approval.kind == approve && g.approval.org != "" }
+
+// An op is one request and its answer. Its goroutine and the scheduler take turns with it.
 type op struct {
-	number          int
-	kind            kind
-	flaw            flaw
-	replica         replica
-	subject, client string
+	run     *run
+	number  int
+	kind    kind
+	flaw    flaw
+	replica replica
+	person
+	client string
+	// secondIssuer is set if the op's JWT is from the other of its tenant's two identity providers.
+	secondIssuer bool
 	// signedInAt is zero if the host does not know it.
 	signedInAt time.Time
 	grant      *grant
 	presented  credential
+	// An MCP request may run a tool that uses the upstream token, or stay open as a stream.
+	usesUpstream bool
+	stream       *op
+	// hangUp is closed to end a stream from the client's side.
+	hangUp chan struct{}
+	// session is what an approval has begun at the provider.
+	session *session
 
-	// A write that has timed out can land after the end, but not after the op has settled.
+	// A call that has timed out, or one in the background, can land after the end, but not after
+	// the op has settled.
 	begin, end, settled moment
-	// raised is when the store took the op's cutoff, if it did.
-	raised  moment
+	// raised is when the store took each of the op's cutoffs.
+	raised []moment
+	// calls counts those that the scheduler has seen.
+	calls   int
 	faulted bool
+	// metOutage is the party that was down when the op called it.
+	metOutage         party
+	refreshedUpstream bool
 
+	done                  bool
 	answer                answer
 	detail                string
 	code, access, refresh credential
-
-	progress
 }
 
 func (o *op) before(p *op) bool { return o.end.step < p.begin.step }
@@ -89,9 +135,15 @@ func (o *op) overlaps(p *op) bool {
 }
 
 func (o *op) String() string {
-	what := o.subject + " " + o.client
-	if o.grant != nil && o.kind != approve {
+	what := fmt.Sprint(o.org, " ", o.name, " ", o.client)
+	if o.grant != nil && o.grant.approval != o {
 		what = fmt.Sprintf("grant #%d generation %d %s", o.grant.approval.number, o.presented.generation, o.flaw)
+	}
+	switch {
+	case o.usesUpstream:
+		what += "with the upstream token"
+	case o.secondIssuer:
+		what += " by the second issuer"
 	}
 	return fmt.Sprintf("#%d %s (%s) at replica %d", o.number, o.kind, strings.TrimSpace(what), o.replica.number)
 }

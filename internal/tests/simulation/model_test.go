@@ -1,6 +1,10 @@
 package simulation
 
-import "time"
+import (
+	"cmp"
+	"slices"
+	"time"
+)
 
 // The model judges a finished history. Requests overlap and writes get lost, so it asks two things
 // of each fact: whether it must have held when a request began, and whether it may have held before
@@ -13,7 +17,7 @@ const (
 	accessTTL      = 10 * time.Minute
 	refreshIdle    = 30 * time.Minute
 	refreshGrace   = time.Minute
-	entitlementTTL = 20 * time.Second
+	entitlementTTL = 2 * time.Second
 )
 
 // A reason is a rule by which a request is refused.
@@ -22,25 +26,32 @@ type reason struct {
 	must, may bool
 }
 
-// judge returns the rule that o's answer breaks, or "". It counts the rules that decided in seen.
-func (h history) judge(o *op, seen map[string]int) (broken string) {
+// judge returns the rule that o's answer breaks, or "". It counts the rule that decided in seen.
+func (h history) judge(o *op, seen tally) (broken string) {
+	if o.kind == stream {
+		if overdue := firstMust(h.reasons(h.overdue(o))); overdue != "" {
+			return "it must have ended sooner: " + overdue
+		}
+	}
 	if o.answer == dontKnow {
 		seen["outage"]++
-		if !o.faulted && !h.has(func(p *op) bool { return p.faulted && sameCache(o, p) && o.overlaps(p) }) {
+		if !o.faulted && !h.has(func(p *op) bool { return p.faulted && (sameCache(o, p) && o.overlaps(p) || holdsUp(p, o)) }) {
 			return "only a fault is an outage"
 		}
 		return ""
 	}
-	excused := false
-	for _, r := range h.reasons(o) {
-		if r.must {
-			seen[r.name]++
-			if o.answer == yes {
-				return "it must be refused: " + r.name
-			}
+	reasons := h.reasons(o)
+	if o.kind == stream && o.answer == no {
+		end := *o
+		end.begin = o.end
+		seen["stream: "+cmp.Or(firstMust(h.reasons(&end)), "ended in a race")]++
+	} else if name := firstMust(reasons); name != "" && o.kind != stream {
+		seen[name]++
+		if o.answer == yes {
+			return "it must be refused: " + name
 		}
-		excused = excused || r.must || r.may
 	}
+	excused := slices.ContainsFunc(reasons, func(r reason) bool { return r.must || r.may })
 	switch {
 	case o.answer == yes:
 		seen[string(o.kind)]++
@@ -53,18 +64,33 @@ func (h history) judge(o *op, seen map[string]int) (broken string) {
 	return ""
 }
 
+// firstMust names the first reason that must hold. Only that one counts as reached, since a
+// request that is refused anyway says nothing about the others.
+func firstMust(reasons []reason) string {
+	for _, r := range reasons {
+		if r.must {
+			return r.name
+		}
+	}
+	return ""
+}
+
 func (h history) reasons(o *op) []reason {
 	switch o.kind {
-	case approve:
-		return []reason{h.signInTooOld(o)}
+	case approve, idJAG:
+		return []reason{h.inactive(o), h.lapsed(o), h.removed(o), h.signInTooOld(o)}
 	case redeem:
-		return []reason{flawed(o), expired(o), h.deleted(o), h.cutOff(o), h.spent(o)}
+		return []reason{flawed(o), expired(o), h.deleted(o), h.cutOff(o), h.spent(o), h.inactive(o), h.lapsed(o), h.removed(o)}
 	case refresh:
-		return []reason{flawed(o), expired(o), h.deleted(o), h.cutOff(o), h.reused(o), h.foundDead(o)}
+		return []reason{flawed(o), expired(o), h.deleted(o), h.cutOff(o), h.reused(o), h.inactive(o), h.lapsed(o), h.removed(o), h.foundDead(o)}
 	case guard:
-		return []reason{expired(o), h.deleted(o), h.cutOff(o)}
+		return []reason{expired(o), h.deleted(o), h.cutOff(o), h.inactive(o), h.lapsed(o), h.removed(o)}
+	case stream:
+		return []reason{h.grantExpired(o), h.deleted(o), h.cutOff(o), h.inactive(o), h.lapsed(o), h.removed(o)}
 	case revokeToken:
 		return []reason{{may: o.flaw != ""}}
+	case deactivate, activate, deleteUser:
+		return []reason{h.userGone(o)}
 	}
 	return nil
 }
@@ -144,8 +170,9 @@ func (h history) deleted(o *op) reason {
 
 // ends says whether p has revoked g.
 func (h history) ends(p *op, g *grant) reason {
-	if selects(p, g.approval) {
-		return reason{"revoked by index", p.answer == yes && predates(g.approval, p), p.settled.step > g.approval.begin.step}
+	if h.mayRevoke(p, g.approval) {
+		must := selects(p, g.approval) && p.answer == yes && predates(g.approval, p)
+		return reason{"ended by " + string(p.kind), must, p.settled.step > g.approval.begin.step}
 	}
 	if p.grant != g || p.flaw == wrongClient || p.flaw == wrongVerifier {
 		return reason{}
@@ -168,14 +195,24 @@ func (h history) ends(p *op, g *grant) reason {
 	return theft
 }
 
+// selects reports whether an op is a revocation that names the owner of an approval.
 func selects(revocation, approval *op) bool {
-	return revocation.kind == revokeSubject && revocation.subject == approval.subject ||
-		revocation.kind == revokeClient && revocation.client == approval.client
+	switch revocation.kind {
+	case revokeClient:
+		return revocation.client == approval.client
+	case revokeTenant:
+		return revocation.org == approval.org
+	case revokeSubject:
+		return revocation.person == approval.person && revocation.secondIssuer == approval.secondIssuer
+	case globalBySubject, globalByEmail, globalByID, logout, revokePerson, deactivate, deleteUser:
+		return revocation.person == approval.person
+	}
+	return false
 }
 
 // predates reports whether an approval, or the sign-in behind it, is older than a revocation.
 func predates(approval, revocation *op) bool {
-	return approval.end.step < revocation.raised.step || approval.before(revocation) ||
+	return len(revocation.raised) > 0 && approval.end.step < revocation.raised[0].step || approval.before(revocation) ||
 		!approval.signedInAt.IsZero() && !approval.signedInAt.After(revocation.begin.time)
 }
 
@@ -183,41 +220,52 @@ func predates(approval, revocation *op) bool {
 // rely on an earlier check of its own for EntitlementTTL.
 func (h history) cutOff(o *op) reason {
 	return reason{name: "cut off", must: h.has(func(p *op) bool {
-		if p.raised.step == 0 || p.raised.step > o.begin.step || !selects(p, o.grant.approval) || !predates(o.grant.approval, p) {
+		if len(p.raised) == 0 || p.raised[0].step > o.begin.step || !selects(p, o.grant.approval) || !predates(o.grant.approval, p) {
 			return false
 		}
-		return !h.has(func(check *op) bool {
-			return sameCache(o, check) && check.begin.step < p.raised.step && o.begin.time.Sub(check.end.time) < entitlementTTL
-		})
+		return firstWriteCovers(p, o.grant.approval) && !h.mayUseCheckFromBefore(o, p.raised[0])
 	})}
 }
 
-func sameCache(o, p *op) bool {
-	return o.kind == guard && p.kind == guard && o.grant == p.grant && o.replica == p.replica
-}
-
-// meetsShortcut reports whether o went to shortcutReplica while that had a cached yes for its grant.
-func (h history) meetsShortcut(o *op) bool {
-	return o.replica.number == shortcutReplica && h.has(func(p *op) bool {
-		return sameCache(o, p) && p.answer == yes && p.before(o) && o.begin.time.Equal(p.begin.time)
+// mayUseCheckFromBefore reports whether the guard may answer o with a check that began before m.
+func (h history) mayUseCheckFromBefore(o *op, m moment) bool {
+	return o.kind == guard && h.has(func(p *op) bool {
+		if !sameCache(o, p) || p.begin.step > m.step {
+			return false
+		}
+		checked := p.end.time
+		if p.kind == stream { // it is checked again and again, so this is about its last check before m
+			checked = slices.MinFunc([]time.Time{p.settled.time, m.time.Add(h.leaseWait(p))}, time.Time.Compare)
+		}
+		return o.begin.time.Sub(checked) < entitlementTTL
 	})
 }
+
+func sameCache(o, p *op) bool {
+	return o.isGuarded() && p.isGuarded() && o.grant == p.grant && o.replica == p.replica
+}
+
+func (o *op) isGuarded() bool { return o.kind == guard || o.kind == stream }
 
 // foundDead: whatever ended a grant, it never comes back.
 func (h history) foundDead(o *op) reason {
 	return reason{name: "already dead", must: h.has(func(p *op) bool {
-		return (p.kind == refresh || p.kind == guard) && p.grant == o.grant && p.before(o) && p.answer == no && p.flaw == "" && !expired(p).may
+		refused := (p.kind == refresh || p.kind == guard) && p.grant == o.grant && p.before(o) && p.answer == no
+		return refused && p.flaw == "" && !expired(p).may && !h.inactive(p).may && !h.lapsed(p).may
 	})}
 }
 
 // signInTooOld: a sign-in that is known to be older than a revocation makes no grant.
 func (h history) signInTooOld(o *op) reason {
 	r := reason{name: "sign-in too old"}
-	// Each revocation can push a cutoff a millisecond ahead of the clock.
-	ahead := time.Duration(len(h)) * time.Millisecond
+	// Each write can push a cutoff a millisecond ahead of the clock.
+	var ahead time.Duration
 	for _, p := range h {
-		if selects(p, o) && !o.signedInAt.IsZero() && p.begin.step < o.end.step {
-			r.must = r.must || p.answer == yes && p.before(o) && !o.signedInAt.After(p.begin.time)
+		ahead += time.Duration(len(p.raised)) * time.Millisecond
+	}
+	for _, p := range h {
+		if h.mayRevoke(p, o) && !o.signedInAt.IsZero() && p.begin.step < o.end.step {
+			r.must = r.must || selects(p, o) && p.answer == yes && p.before(o) && !o.signedInAt.After(p.begin.time)
 			r.may = r.may || !o.signedInAt.After(p.settled.time.Add(ahead))
 		}
 	}
@@ -225,9 +273,12 @@ func (h history) signInTooOld(o *op) reason {
 }
 
 // judgeIssued checks what a yes handed out.
-func (h history) judgeIssued(o *op, seen map[string]int) (broken string) {
+func (h history) judgeIssued(o *op, seen tally) (broken string) {
 	if o.kind == approve && !lives(o.code, o, codeLife) {
 		return "a code lives for five minutes"
+	}
+	if o.kind == idJAG && !lives(o.access, o, accessTTL) {
+		return "an assertion's token lives for EnterpriseAccessTTL"
 	}
 	if o.kind != redeem && o.kind != refresh {
 		return ""

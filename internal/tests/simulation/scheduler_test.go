@@ -1,23 +1,14 @@
 package simulation
 
 import (
-	"fmt"
+	"cmp"
 	"math/rand/v2"
 	"slices"
+	"sync"
+	"testing"
 	"testing/synctest"
 	"time"
 )
-
-const opsPerHistory = 24
-
-// clockSteps land on, and just beside, the limits of the rules. A history keeps to one set, or the
-// long steps would leave nothing for the short ones to test.
-var clockSteps = [][]time.Duration{
-	{time.Millisecond, time.Second, replayLeeway, replayLeeway, entitlementTTL},
-	{time.Millisecond, refreshGrace / 2, refreshGrace - time.Millisecond, refreshGrace},
-	{time.Millisecond, refreshGrace / 2, refreshGrace, entitlementTTL},
-	{time.Millisecond, time.Second, refreshGrace, codeLife, accessTTL, refreshIdle / 2},
-}
 
 // A run is one history in the making. Only one thing happens at each step, and the next waits
 // until every goroutine has stopped.
@@ -29,44 +20,49 @@ type run struct {
 	// shortcutPercent is the share of MCP requests that go to shortcutReplica.
 	shortcutPercent int
 
-	history   history
+	step    int
+	history history
+	// chosen counts the ops towards the history's length.
+	chosen int
+	// unsettled are the ops that are running, open streams aside, or that have a call waiting.
 	unsettled []*op
+	streams   []*op
 	grants    []*grant
 	entries   []entry
+	// touched is the grant of the op that ended last, until tryShortcut has seen it.
+	touched *grant
+
+	// mu guards calls while the ops' goroutines run. Each pokes stirred when it stops.
+	mu      sync.Mutex
+	calls   []*call
+	stirred chan struct{}
+	// replyIsLost is set while a call takes effect whose caller will not hear of it.
+	replyIsLost bool
+	// busySince is the last time that no call was waiting.
+	busySince time.Time
 
 	stages [replicas]int
 	// lastOldSeal is the last time that a replica may have sealed with the old key.
 	lastOldSeal time.Time
+
+	outside
 }
 
-func (c *cluster) simulate(seed uint64) *run {
-	c.reset()
-	r := &run{cluster: c, rand: rand.New(rand.NewPCG(seed, 0)), entries: make([]entry, 0, 256)}
+// A simulator makes a token history of each odd seed, and a tenant history of each even one.
+type simulator struct{ tokens, tenants *cluster }
+
+func newSimulator(t *testing.T) simulator { return simulator{newCluster(t), newTenantCluster(t)} }
+
+func (s simulator) simulate(seed uint64) *run {
+	r := &run{cluster: s.tokens, rand: rand.New(rand.NewPCG(seed, 0)), entries: make([]entry, 0, 512), stirred: make(chan struct{}, 1)}
 	r.maxRunning, r.faultPercent = 1+r.rand.IntN(4), pick(r, []int{0, 3, 10})
-	r.shortcutPercent = pick(r, []int{0, 0, 70})
-	steps := pick(r, clockSteps)
-	for len(r.history) < opsPerHistory {
-		switch n := r.rand.IntN(100); {
-		case n < 5 || len(r.unsettled) == 0 && n > 70:
-			r.stepClock(pick(r, steps))
-		case n < 12:
-			r.rotateKeys()
-		case len(r.unsettled) == 0 || n < 45 && len(r.unsettled) < r.maxRunning && r.worthStarting():
-			r.start(r.randomOp())
-		default:
-			r.advance()
-		}
+	r.shortcutPercent = pick(r, []int{0, 30, 70})
+	makeHistory := r.tokenHistory
+	if seed%2 == 0 {
+		r.cluster, makeHistory = s.tenants, r.tenantHistory
 	}
-	r.drain()
-	// In the end, see what has become of each grant.
-	r.faultPercent = 0
-	for _, g := range r.grants {
-		if last := len(g.access) - 1; last >= 0 {
-			r.start(r.opOn(g, guard, g.access[last]))
-			r.start(r.opOn(g, refresh, g.refresh[last]))
-			r.drain()
-		}
-	}
+	r.reset()
+	makeHistory()
 	return r
 }
 
@@ -74,144 +70,80 @@ func pick[T any](r *run, from []T) T { return from[r.rand.IntN(len(from))] }
 
 func (r *run) chance(percent int) bool { return r.rand.IntN(100) < percent }
 
+func (r *run) now() moment { return moment{r.step, time.Now()} }
+
 func (r *run) note(o *op, what, detail string) {
-	r.entries = append(r.entries, entry{r.store.now(), o, what, detail})
+	r.entries = append(r.entries, entry{r.now(), o, what, detail})
 }
 
-func (r *run) stepClock(d time.Duration) {
-	time.Sleep(d)
-	r.store.step++
-}
-
-// rotateKeys restarts a replica at its next stage, if an operator who follows the manual could.
-func (r *run) rotateKeys() {
-	lowest := slices.Min(r.stages[:])
-	number, next := slices.Index(r.stages[:], lowest), lowest+1
-	draining := slices.ContainsFunc(r.unsettled, func(o *op) bool { return o.replica.stage < lowest })
-	if next == len(keyStages) || draining || next == len(keyStages)-1 && time.Since(r.lastOldSeal) < refreshIdle {
-		return
-	}
-	r.stages[number] = next
-	r.store.step++
-	r.note(nil, fmt.Sprintf("replica %d restarts at key stage %d", number, next), "")
-}
-
-// worthStarting keeps a history from using up its ops while there is no grant to work on.
-func (r *run) worthStarting() bool { return len(r.grants) > 0 || r.chance(10) }
-
-func (r *run) randomOp() *op {
-	if len(r.grants) == 0 || r.chance(4) {
-		return r.approval()
-	}
-	g := r.grants[len(r.grants)-1]
-	if r.chance(15) {
-		g = pick(r, r.grants)
-	}
-	var o *op
-	switch n := r.rand.IntN(100); {
-	case r.looksDead(g) && r.chance(50):
-		return r.approval()
-	case n < 4:
-		return r.opOn(g, pick(r, []kind{revokeSubject, revokeSubject, revokeClient}), credential{})
-	case n < 5:
-		return r.opOn(g, revokeGrant, credential{})
-	case n < 13 || len(g.access) == 0:
-		o = r.opOn(g, redeem, g.code)
-	case n < 16:
-		o = r.opOn(g, revokeToken, r.held(pick(r, [][]credential{g.access, g.refresh})))
-	case n < 45:
-		return r.opOn(g, guard, r.held(g.access))
-	default:
-		o = r.opOn(g, refresh, r.held(g.refresh))
-	}
-	if r.chance(10) {
-		o.flaw = pick(r, map[kind][]flaw{
-			redeem: {wrongClient, wrongVerifier, unpaid}, refresh: {wrongClient, unpaid}, revokeToken: {wrongClient},
-		}[o.kind])
-	}
-	return o
-}
-
-// looksDead only steers the choice of ops.
-func (r *run) looksDead(g *grant) bool {
-	for _, o := range slices.Backward(r.history) {
-		if o.grant == g && o.done && o.flaw == "" && (o.kind != redeem || len(g.access) == 0) {
-			return o.answer == no
-		}
-	}
-	return false
-}
-
-// held is mostly the newest credential, and otherwise a replay.
-func (r *run) held(all []credential) credential {
-	if r.chance(60) {
-		return all[len(all)-1]
-	}
-	return pick(r, all)
-}
-
-func (r *run) approval() *op {
-	o := &op{kind: approve, subject: pick(r, subjects), client: pick(r, clientIDs)}
-	if r.chance(50) {
-		o.signedInAt = time.Now().Add(-pick(r, []time.Duration{0, 0, time.Minute}))
-	}
-	return o
-}
-
-func (r *run) opOn(g *grant, k kind, presented credential) *op {
-	o := &op{kind: k, subject: g.approval.subject, client: g.approval.client, presented: presented}
-	if k != revokeSubject && k != revokeClient {
-		o.grant = g
-	}
-	return o
-}
-
-// replicaFor chooses where o goes. shortcutReplica gets one request for a grant at a time: two would
-// share one check and then race to the store, where the scheduler cannot order them.
-func (r *run) replicaFor(o *op) replica {
-	busy := slices.ContainsFunc(r.unsettled, func(p *op) bool { return p.replica.number == shortcutReplica && p.grant == o.grant })
-	if o.kind == guard && !busy && r.chance(r.shortcutPercent) {
-		return replica{shortcutReplica, r.stages[0]}
-	}
-	number := r.rand.IntN(replicas)
-	return replica{number, r.stages[number]}
-}
-
-func (r *run) start(o *op) {
-	r.store.step++
-	o.number, o.replica, o.begin, o.resume = len(r.history)+1, r.replicaFor(o), r.store.now(), make(chan fate)
-	r.history, r.unsettled = append(r.history, o), append(r.unsettled, o)
-	r.note(o, "", "")
-	srv := r.server(o.replica)
+func (r *run) startAt(at replica, o *op) {
+	r.step++
+	o.replica = at
+	r.record(o)
+	r.unsettled = append(r.unsettled, o)
+	srv := r.server(at)
 	go func() {
 		r.perform(srv, o)
-		o.done = true
+		r.stir()
 	}()
 	r.observe()
 }
 
-// advance lets one call go on, or land late.
+func (r *run) record(o *op) {
+	o.run, o.number, o.begin = r, len(r.history)+1, r.now()
+	r.history = append(r.history, o)
+	r.note(o, "", "")
+}
+
+// advance lets one call go on, or land late. If there is none, the running ops are asleep.
 func (r *run) advance() {
-	ready := slices.DeleteFunc(slices.Clone(r.unsettled), func(o *op) bool { return o.waitsAt == "" && len(o.late) == 0 })
-	if len(ready) == 0 {
-		panic("deadlock:\n" + describe(r.entries))
-	}
-	r.store.step++
-	o := pick(r, ready)
-	if len(o.late) > 0 && (o.waitsAt == "" || r.chance(30)) {
-		_ = o.late[0]() // nobody is listening any more
-		o.late = o.late[1:]
-		r.note(o, "a late call lands", "")
-	} else {
-		outcome := succeeds
-		if r.chance(r.faultPercent) || o.faulted && r.chance(40) {
-			outcome, o.faulted = pick(r, []fate{fails, losesWord, landsLate}), true
+	if len(r.calls) == 0 {
+		if !r.awaitTimer(time.Hour) {
+			panic("deadlock:\n" + describe(r.entries))
 		}
-		r.note(o, o.waitsAt, string(outcome))
-		o.waitsAt = ""
-		o.resume <- outcome
+		return
 	}
+	r.step++
+	i := r.rand.IntN(len(r.calls))
+	if r.calls[i].resume == nil && r.chance(50) {
+		i = r.rand.IntN(len(r.calls)) // a late call tends to be overtaken
+	}
+	c := r.calls[i]
+	r.calls = slices.Delete(r.calls, i, i+1)
+	o := c.op
+	o.refreshedUpstream = o.refreshedUpstream || c.name == "Refresh" && !r.isDown(c)
+	if c.resume == nil {
+		r.replyIsLost = true
+		_ = c.do() // nobody is listening any more
+		r.note(o, c.name, "lands late")
+	} else {
+		outcome := r.fateOf(c)
+		r.replyIsLost = outcome == losesWord
+		o.faulted, o.calls = o.faulted || outcome != succeeds, o.calls+1
+		r.note(o, c.name, string(outcome))
+		c.resume <- outcome
+	}
+	o.settled = r.now()
 	r.observe()
+	if o.kind == stream && !r.waits(o) {
+		// A check that is already overdue is set off at once or 1% of EntitlementTTL later, by chance.
+		r.stepClock(tick)
+	}
+}
+
+func (r *run) fateOf(c *call) fate {
+	switch {
+	case r.isDown(c):
+		c.op.metOutage = c.party
+		return fails
+	case r.faultPercent > 0 && (r.chance(r.faultPercent) || c.op.faulted && r.chance(40)):
+		return pick(r, []fate{fails, losesWord, landsLate})
+	}
+	return succeeds
+}
+
+func (r *run) waits(o *op) bool {
+	return slices.ContainsFunc(r.calls, func(c *call) bool { return c.op == o })
 }
 
 func (r *run) drain() {
@@ -223,26 +155,49 @@ func (r *run) drain() {
 // observe waits until all has stopped, and hands out what has been answered.
 func (r *run) observe() {
 	synctest.Wait()
-	r.unsettled = slices.DeleteFunc(r.unsettled, func(o *op) bool {
+	select {
+	case <-r.stirred:
+	default:
+	}
+	for _, o := range r.unsettled {
 		if o.done && o.end.step == 0 {
 			r.finish(o)
 		}
-		o.settled = r.store.now()
+		o.settled = r.now()
 		if keyStages[o.replica.stage][0] == oldKey {
 			r.lastOldSeal = time.Now()
 		}
-		return o.done && len(o.late) == 0
-	})
+	}
+	r.observeStreams()
+
+	// Timers can set off several calls at once, in any order.
+	slices.SortStableFunc(r.calls, func(a, b *call) int { return cmp.Or(a.op.number-b.op.number, cmp.Compare(a.name, b.name)) })
+	r.unsettled = slices.DeleteFunc(r.unsettled, func(o *op) bool { return (o.done || o.kind == stream) && !r.waits(o) })
+	for _, c := range r.calls {
+		if !slices.Contains(r.unsettled, c.op) {
+			r.unsettled = append(r.unsettled, c.op)
+		}
+	}
+	if len(r.calls) == 0 {
+		r.busySince = time.Now()
+	}
 }
 
 func (r *run) finish(o *op) {
-	o.end = r.store.now()
+	o.end, o.settled = r.now(), r.now()
 	r.note(o, string(o.answer), o.detail)
+	if o.replica.number != shortcutReplica && len(r.grants) > 0 {
+		r.touched = cmp.Or(o.grant, r.newestGrantOf(o.person))
+	}
 	switch g := o.grant; {
 	case o.answer != yes:
 	case o.kind == approve:
 		g.code, r.grants = o.code, append(r.grants, g)
+	case o.kind == idJAG:
+		g.access, r.grants = append(g.access, o.access), append(r.grants, g)
 	case o.kind == redeem || o.kind == refresh:
 		g.access, g.refresh = append(g.access, o.access), append(g.refresh, o.refresh)
+	case o.stream != nil:
+		r.open(o)
 	}
 }

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/storage"
+	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
 )
 
 // A fate is what the scheduler does with a call.
@@ -21,38 +21,56 @@ const (
 
 var errOutage = errors.New("simulated outage")
 
-// progress is how far an op has got. Its goroutine and the scheduler take turns with it.
-type progress struct {
-	// waitsAt names the call at which it has stopped, and resume lets that go on.
-	waitsAt string
-	resume  chan fate
-	// late are its calls that have timed out, and have yet to land.
-	late []func() error
-	done bool
+// A party is what a call goes to, and what an outage takes down.
+type party string
+
+const (
+	theStore    party = "store"
+	theProvider party = "provider"
+	theHost     party = "host"
+)
+
+// A call has left the library, and waits for the scheduler.
+type call struct {
+	op    *op
+	party party
+	name  string
+	do    func() error
+	// resume is nil once the call has timed out, and has yet to land.
+	resume chan fate
 }
 
 type opKey struct{}
 
 func opOf(ctx context.Context) *op { return ctx.Value(opKey{}).(*op) }
 
+func (r *run) enqueue(c *call) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.calls = append(r.calls, c)
+	r.stir()
+}
+
 // pause makes a call when the scheduler says so.
-func pause(ctx context.Context, name string, call func() error) error {
+func pause(ctx context.Context, to party, name string, do func() error) error {
 	o := opOf(ctx)
-	o.waitsAt = name
-	switch <-o.resume {
+	c := &call{op: o, party: to, name: name, do: do, resume: make(chan fate)}
+	o.run.enqueue(c)
+	switch <-c.resume {
 	case succeeds:
-		return call()
+		return do()
 	case losesWord:
-		_ = call()
+		_ = do()
 	case landsLate:
-		o.late = append(o.late, call)
+		c.resume = nil
+		o.run.enqueue(c)
 	}
 	return errOutage
 }
 
-func read[T any](ctx context.Context, name string, call func() (T, error)) (T, error) {
+func read[T any](ctx context.Context, to party, name string, do func() (T, error)) (T, error) {
 	var value, zero T
-	if err := pause(ctx, name, func() (err error) { value, err = call(); return err }); err != nil {
+	if err := pause(ctx, to, name, func() (err error) { value, err = do(); return err }); err != nil {
 		return zero, err
 	}
 	return value, nil
@@ -61,49 +79,46 @@ func read[T any](ctx context.Context, name string, call func() (T, error)) (T, e
 // A steppedStore pauses at each call that the simulated requests make. It passes on no context,
 // because a call that lands late has outlived its own.
 type steppedStore struct {
-	storage.Store
+	*memory.Store
 	// created orders lists, which would otherwise follow the grants' random IDs.
 	created []string
-	step    int
 }
 
 var detached = context.Background()
 
-func (s *steppedStore) now() moment { return moment{s.step, time.Now()} }
-
 func (s *steppedStore) CreateCode(ctx context.Context, c storage.Code) error {
-	return pause(ctx, "CreateCode", func() error { return s.Store.CreateCode(detached, c) })
+	return pause(ctx, theStore, "CreateCode", func() error { return s.Store.CreateCode(detached, c) })
 }
 
 func (s *steppedStore) GetCode(ctx context.Context, key storage.Key) (storage.Code, error) {
-	return read(ctx, "GetCode", func() (storage.Code, error) { return s.Store.GetCode(detached, key) })
+	return read(ctx, theStore, "GetCode", func() (storage.Code, error) { return s.Store.GetCode(detached, key) })
 }
 
 func (s *steppedStore) ConsumeCode(ctx context.Context, key storage.Key, receipt string) error {
-	return pause(ctx, "ConsumeCode", func() error { return s.Store.ConsumeCode(detached, key, receipt) })
+	return pause(ctx, theStore, "ConsumeCode", func() error { return s.Store.ConsumeCode(detached, key, receipt) })
 }
 
 func (s *steppedStore) CreateGrant(ctx context.Context, g storage.Grant, indexes []string) error {
-	return pause(ctx, "CreateGrant", func() error {
+	return pause(ctx, theStore, "CreateGrant", func() error {
 		s.created = append(s.created, g.Key.ID)
 		return s.Store.CreateGrant(detached, g, indexes)
 	})
 }
 
 func (s *steppedStore) GetGrant(ctx context.Context, key storage.Key) (storage.Grant, error) {
-	return read(ctx, "GetGrant", func() (storage.Grant, error) { return s.Store.GetGrant(detached, key) })
+	return read(ctx, theStore, "GetGrant", func() (storage.Grant, error) { return s.Store.GetGrant(detached, key) })
 }
 
 func (s *steppedStore) SwapGrant(ctx context.Context, g storage.Grant) error {
-	return pause(ctx, "SwapGrant", func() error { return s.Store.SwapGrant(detached, g) })
+	return pause(ctx, theStore, "SwapGrant", func() error { return s.Store.SwapGrant(detached, g) })
 }
 
 func (s *steppedStore) DeleteGrant(ctx context.Context, key storage.Key) error {
-	return pause(ctx, "DeleteGrant", func() error { return s.Store.DeleteGrant(detached, key) })
+	return pause(ctx, theStore, "DeleteGrant", func() error { return s.Store.DeleteGrant(detached, key) })
 }
 
 func (s *steppedStore) ListGrants(ctx context.Context, q storage.GrantQuery) (storage.GrantPage, error) {
-	return read(ctx, "ListGrants", func() (storage.GrantPage, error) {
+	return read(ctx, theStore, "ListGrants", func() (storage.GrantPage, error) {
 		page, err := s.Store.ListGrants(detached, q)
 		slices.SortFunc(page.Grants, func(a, b storage.Grant) int {
 			return slices.Index(s.created, a.Key.ID) - slices.Index(s.created, b.Key.ID)
@@ -113,12 +128,33 @@ func (s *steppedStore) ListGrants(ctx context.Context, q storage.GrantQuery) (st
 }
 
 func (s *steppedStore) RaiseMark(ctx context.Context, key storage.Key, floor int64) error {
-	return pause(ctx, "RaiseMark", func() error {
-		opOf(ctx).raised = s.now()
+	return pause(ctx, theStore, "RaiseMark", func() error {
+		o := opOf(ctx)
+		o.raised = append(o.raised, o.run.now())
 		return s.Store.RaiseMark(detached, key, floor)
 	})
 }
 
 func (s *steppedStore) GetMarks(ctx context.Context, issuer string, ids []string) ([]int64, error) {
-	return read(ctx, "GetMarks", func() ([]int64, error) { return s.Store.GetMarks(detached, issuer, ids) })
+	return read(ctx, theStore, "GetMarks", func() ([]int64, error) { return s.Store.GetMarks(detached, issuer, ids) })
+}
+
+func (s *steppedStore) PutEntry(ctx context.Context, in storage.Collection, e storage.Entry, members storage.MemberChange) error {
+	return pause(ctx, theStore, "PutEntry", func() error { return s.Store.PutEntry(detached, in, e, members) })
+}
+
+func (s *steppedStore) GetEntry(ctx context.Context, in storage.Collection, id string) (storage.Entry, error) {
+	return read(ctx, theStore, "GetEntry", func() (storage.Entry, error) { return s.Store.GetEntry(detached, in, id) })
+}
+
+func (s *steppedStore) DeleteEntry(ctx context.Context, in storage.Collection, id string) error {
+	return pause(ctx, theStore, "DeleteEntry", func() error { return s.Store.DeleteEntry(detached, in, id) })
+}
+
+func (s *steppedStore) ListEntries(ctx context.Context, in storage.Collection, q storage.EntryQuery) (storage.EntryPage, error) {
+	return read(ctx, theStore, "ListEntries", func() (storage.EntryPage, error) { return s.Store.ListEntries(detached, in, q) })
+}
+
+func (s *steppedStore) ListGroupsOf(ctx context.Context, in storage.Collection, id string) ([]storage.Entry, error) {
+	return read(ctx, theStore, "ListGroupsOf", func() ([]storage.Entry, error) { return s.Store.ListGroupsOf(detached, in, id) })
 }

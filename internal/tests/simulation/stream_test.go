@@ -1,0 +1,70 @@
+package simulation
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+
+	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
+)
+
+// streaming answers the op that opens a stream, and runs until the guard or the client ends that.
+// The stream's answer is yes if it was the client.
+func streaming(srv *oauthmcp.Server) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		ctx := r.Context()
+		o := opOf(ctx)
+		if p, _ := oauthmcp.FromContext(ctx); !o.isCaller(p) {
+			w.WriteHeader(http.StatusTeapot)
+			return
+		}
+		o.answer, o.done = yes, true
+		o.run.stir()
+		select {
+		case <-o.stream.hangUp:
+			o.stream.answer = yes
+		case <-ctx.Done():
+			cause := httptest.NewRecorder()
+			srv.WriteError(cause, r, context.Cause(ctx))
+			o.stream.answer = guardAnswer(cause.Code)
+		}
+		o.stream.done = true
+	}
+}
+
+// withStream makes an MCP request stay open.
+func withStream(o *op) *op {
+	o.stream = &op{kind: stream, person: o.person, client: o.client, grant: o.grant, presented: o.presented, hangUp: make(chan struct{})}
+	return o
+}
+
+// open begins the stream of a request that was let in.
+func (r *run) open(o *op) {
+	o.stream.replica = o.replica
+	r.record(o.stream)
+	r.streams = append(r.streams, o.stream)
+}
+
+func (r *run) observeStreams() {
+	// The later checks come with the context of the request that opened the stream.
+	for _, c := range r.calls {
+		if s := c.op.stream; s != nil && s.number != 0 {
+			c.op = s
+		}
+	}
+	r.streams = slices.DeleteFunc(r.streams, func(s *op) bool {
+		if s.done && s.end.step == 0 {
+			r.finish(s)
+		}
+		return s.done
+	})
+}
+
+func (r *run) closeStreams() {
+	for len(r.streams) > 0 {
+		r.step++
+		close(r.streams[0].hangUp)
+		r.observe()
+	}
+}
