@@ -188,6 +188,29 @@ func TestRotatedUpstreamTokenSurvivesAnOutageOfTheStore(t *testing.T) {
 	}
 }
 
+// The store comes back after the lease has run out, while a try to save the token has yet to time out.
+func TestRotatedUpstreamTokenSurvivesAStoreThatHangs(t *testing.T) {
+	const outage = 22 * time.Second
+	withExpiredUpstream(t, func(t *testing.T, g *upstreamGrant) {
+		defer time.Sleep(time.Minute) // for the calls that were abandoned
+		back := time.Now().Add(outage)
+		g.duringRefresh(func() {
+			g.Store.SetHook(func(_ string, call func() error) error {
+				if time.Now().Before(back) {
+					time.Sleep(time.Minute)
+					return testkit.ErrOutage
+				}
+				return call()
+			})
+		})
+		if err := g.use(g.Server); err != nil {
+			t.Errorf("the call that had a good token: %v", err)
+		}
+		time.Sleep(time.Until(back))
+		g.wantHealthy(1)
+	})
+}
+
 func TestUpstreamTokenThatIsNeverSavedIsLogged(t *testing.T) {
 	withExpiredUpstream(t, func(t *testing.T, g *upstreamGrant) {
 		g.duringRefresh(func() { g.Store.SetHook(testkit.Down) })

@@ -149,15 +149,18 @@ func (k *Keeper) current(ctx context.Context, id string, needsRefresh func(grant
 		case now.UnixMilli() < u.LeaseEnds:
 			time.Sleep(leasePoll)
 		default:
+			var wait time.Duration
+			if u.Lease != "" {
+				// The last holder may be alive, with a token that it could not save until now. It
+				// tries again only when a try that hangs has timed out.
+				wait = k.Timeout + 4*savePoll
+			}
 			_, leaseErr = k.Grants.Update(ctx, g, func(next *grant.Grant) bool {
 				unchanged := next.Upstream == u
-				next.Upstream.Lease, next.Upstream.LeaseEnds = lease, now.Add(4*k.Timeout).UnixMilli()
+				next.Upstream.Lease, next.Upstream.LeaseEnds = lease, now.Add(wait+4*k.Timeout).UnixMilli()
 				return unchanged
 			})
-			if u.Lease != "" {
-				// The last holder may be alive, with a token that it could not save until now.
-				time.Sleep(4 * savePoll)
-			}
+			time.Sleep(wait)
 		}
 	}
 }
