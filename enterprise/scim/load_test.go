@@ -86,7 +86,7 @@ func TestNoBodyTakesMuchMemory(t *testing.T) {
 		runtime.ReadMemStats(&after)
 		a.status(c.status)
 		if c.cause != "" {
-			a.refused(c.status, "", c.cause)
+			a.refused(c.status, map[int]string{400: "invalidSyntax"}[c.status], c.cause)
 		}
 		allocated := after.TotalAlloc - before.TotalAlloc
 		t.Logf("%3d MiB: %s %s %.90s", allocated>>20, c.method, c.target, strings.ToValidUTF8(body[:90], "?"))

@@ -124,14 +124,14 @@ func (s *server) signInAtProvider(ctx context.Context, consent *httptest.Respons
 
 // useUpstream is a tool that calls the provider, and returns the status of its MCP request.
 func useUpstream(ctx context.Context, srv *oauthmcp.Server) int {
-	t, err := srv.UpstreamTokenSource(ctx).Token()
+	o := opOf(ctx)
+	t, err := srv.UpstreamToken(ctx, string(o.grant.approval.org))
 	switch {
 	case errors.Is(err, oauthmcp.ErrDenied):
 		return http.StatusUnauthorized
 	case err != nil:
 		return http.StatusServiceUnavailable
 	}
-	o := opOf(ctx)
 	approval, number := o.run.findToken(t.AccessToken)
 	if approval != o.grant.approval || !time.Now().Before(approval.session.expiries[number]) {
 		return http.StatusBadGateway
