@@ -2,6 +2,7 @@ package oauthmcp_test
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -240,7 +241,12 @@ func TestOutageOfAConfirmationEndsNothing(t *testing.T) {
 	for name, answer := range map[string]http.HandlerFunc{
 		"503":          upstreamError(503, "temporarily_unavailable"),
 		"wrong secret": upstreamError(401, "invalid_client"),
-		"hang":         func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
+		"wrong secret, called a bad grant": func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "application/json")
+			w.WriteHeader(http.StatusBadRequest)
+			_, _ = io.WriteString(w, `{"error":"invalid_grant","error_description":"Client authentication failed"}`)
+		},
+		"hang": func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
 	} {
 		t.Run(name, func(t *testing.T) {
 			withConfirmWorld(t, confirmSetup{tenant: asAcme}, func(_ *testing.T, w *confirmWorld) {

@@ -48,6 +48,8 @@ func (e *RefusedError) GrantInvalid() bool {
 // whatever it says: a mistyped secret would sign everybody out.
 func (e *RefusedError) RefreshTokenDead() bool {
 	switch {
+	case wrongSecret.MatchString(e.Description), e.Code == "server_error", e.Code == "temporarily_unavailable":
+		return false
 	case e.GrantInvalid():
 		return true
 	case !e.IsTokenError(e.Code) || IsClientError(e.Code):
@@ -148,6 +150,8 @@ var (
 	// been claimed by another client".
 	badRefreshToken = regexp.MustCompile(`(?i)\b(bad|invalid|expired|revoked|unknown) refresh.token|` +
 		`refresh.token (\(.*\) )?((is|was|has|has been) )?(invalid|expired|revoked|not valid|not found|no longer valid)`)
+	// wrongSecret matches text that blames the client's credentials, and so overrules any code.
+	wrongSecret = regexp.MustCompile(`(?i)client.(secret|credential|authenticat)`)
 	// aboutTheClient matches text that leaves open whether the token or the client is at fault.
 	aboutTheClient = regexp.MustCompile(`(?i)secret|credential|client authenticat|(\bor|invalid|unknown) client`)
 
