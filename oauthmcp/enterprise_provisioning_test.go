@@ -36,6 +36,23 @@ func TestCreatingAnInactiveUserEndsAccess(t *testing.T) {
 	})
 }
 
+func TestAnInactiveNewcomerWithATakenNameEndsNobodysAccess(t *testing.T) {
+	whenProvisioned(t, func(t *testing.T, p *provisioned) {
+		p.edit("acme", func(t *enterprise.Tenant) { t.SCIM.MatchAttribute = "userName" })
+		alice := p.token("alice@example.com")
+		post := func(externalID string) {
+			r := p.send(http.MethodPost, "Users", `{"userName":"alice@example.com","externalId":"`+externalID+`","active":false}`)
+			if r.Status != http.StatusConflict {
+				t.Errorf("a taken name got %d", r.Status)
+			}
+		}
+		post("newcomer")
+		p.wantEnded(nil, alice)
+		post("alice")
+		p.wantEnded([]string{alice})
+	})
+}
+
 func TestANewExternalIDEndsTheFirstHoldersTokens(t *testing.T) {
 	whenProvisioned(t, func(_ *testing.T, p *provisioned) {
 		p.edit("acme", func(t *enterprise.Tenant) { t.SCIM.MatchClaim, t.SCIM.MatchAttribute = "email", "userName" })

@@ -192,9 +192,7 @@ func (s *tenantRequest) serveCreate(w http.ResponseWriter, r *http.Request, t *r
 		return err
 	}
 	if t == userType && !res.Active {
-		// The person may have tokens from before the directory, and can get none
-		// meanwhile. Revoking first lets the provider repeat a POST that fails.
-		if err := s.revoke(r.Context(), res); err != nil {
+		if err := s.revokeBeforeCreating(r.Context(), res); err != nil {
 			return err
 		}
 	}

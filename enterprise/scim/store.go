@@ -65,14 +65,19 @@ func (s store) put(ctx context.Context, r resource, members storage.MemberChange
 		return s.dir.PutEntry(ctx, s.collection(r.typ), e, members)
 	})
 	switch {
-	case errors.Is(err, storage.ErrNameTaken): // RFC 7644, section 3.3
-		return &scimError{http.StatusConflict, uniqueness, fmt.Sprintf("Another %s has this %s, case aside.", r.typ.name, r.typ.key)}
+	case errors.Is(err, storage.ErrNameTaken):
+		return nameTaken(r.typ)
 	case errors.Is(err, storage.ErrNotFound):
 		return notFound(r.typ.name)
 	case err != nil:
 		return fmt.Errorf("writing %s %s: %w", r.typ.name, r.id, err)
 	}
 	return nil
+}
+
+// nameTaken is the conflict of RFC 7644, section 3.3.
+func nameTaken(t *resourceType) error {
+	return &scimError{http.StatusConflict, uniqueness, fmt.Sprintf("Another %s has this %s, case aside.", t.name, t.key)}
 }
 
 func (s store) delete(ctx context.Context, t *resourceType, id string) error {

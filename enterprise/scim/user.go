@@ -20,6 +20,23 @@ import (
 // the next one for that user finds the mark and finishes the revocation. An entry
 // that passes to another person loses its groups by a mark of the same kind.
 
+// revokeBeforeCreating ends the tokens that an inactive user has from before the
+// directory. They can get none meanwhile, and revoking first lets the provider repeat
+// a POST that fails. A taken userName is refused before that: its holder may have the
+// same sub.
+func (s *tenantRequest) revokeBeforeCreating(ctx context.Context, user resource) error {
+	for _, index := range user.indexes(directory.UserName) {
+		holders, _, err := s.store.list(ctx, userType, storage.EntryQuery{Index: index, Limit: 1})
+		if err != nil {
+			return err
+		}
+		if len(holders) > 0 {
+			return nameTaken(userType)
+		}
+	}
+	return s.revoke(ctx, user)
+}
+
 func (s *tenantRequest) updateUser(ctx context.Context, id string, e *edit) (resource, error) {
 	old, err := s.store.get(ctx, userType, id)
 	if err != nil {
