@@ -99,6 +99,27 @@ func TestRevocationFollowsADirectoryUserToTheirOtherSub(t *testing.T) {
 	})
 }
 
+func TestRevocationFindsADirectoryUserByTheirExternalID(t *testing.T) {
+	whenProvisioned(t, func(_ *testing.T, p *provisioned) {
+		second := p.addIssuer()
+		p.edit("acme", func(t *enterprise.Tenant) { t.SCIM.MatchClaim, t.SCIM.MatchAttribute = "upn", "userName" })
+		// No grant has the sub by which the first issuer knows her.
+		alice, bob := second("u1", idpClaims{"upn": "alice@example.com"}), second("u2", idpClaims{"upn": "bob@example.com"})
+		p.postRevocation(p.revocationJWT(), issSubBody(acmeIssuer, "alice")).OK()
+		p.wantEnded([]string{alice}, bob)
+	})
+}
+
+func TestASubThatTheDirectoryMatchesIsNobodysExternalID(t *testing.T) {
+	whenProvisioned(t, func(_ *testing.T, p *provisioned) {
+		p.edit("acme", func(t *enterprise.Tenant) { t.SCIM.MatchAttribute = "userName" })
+		alice, bob := p.token("alice@example.com"), p.token("bob@example.com")
+		p.postRevocation(p.revocationJWT(), issSubBody(acmeIssuer, "bob")).OK()
+		p.postRevocation(p.revocationJWT(), issSubBody(acmeIssuer, "alice@example.com")).OK()
+		p.wantEnded([]string{alice}, bob)
+	})
+}
+
 func TestWithoutADirectoryOnlyAnEmailCrossesIssuers(t *testing.T) {
 	atWorkplace(t, func(_ *testing.T, w *workplace) {
 		second := w.addIssuer()
@@ -135,6 +156,17 @@ func TestRevocationEndsWhatItCanWhileALookupIsDown(t *testing.T) {
 			t.Errorf("got %v, want the outage", err)
 		}
 		p.wantEnded([]string{bob})
+	})
+}
+
+func TestAReplicaWithoutTheDirectoryAcknowledgesNoRevocation(t *testing.T) {
+	whenProvisioned(t, func(_ *testing.T, p *provisioned) {
+		alice, bob := p.token("alice"), p.token("bob")
+		p.Another(func(c *oauthmcp.Config) { c.Enterprise = &enterprise.Config{Tenants: p.workplace} }).
+			Do(http.MethodPost, p.Endpoint("global-revocation"), opaqueBody(p.alice), "Authorization", "Bearer "+p.revocationJWT()).
+			Fails(503, "unavailable")
+		p.postRevocation(p.revocationJWT(), opaqueBody(p.alice)).OK()
+		p.wantEnded([]string{alice}, bob)
 	})
 }
 

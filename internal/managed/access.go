@@ -141,12 +141,16 @@ func (a *Authority) groups(ctx context.Context, m *Member) ([]string, error) {
 	return p.Groups, nil
 }
 
+func errNoDirectory(tenant string) error {
+	return fmt.Errorf("tenant %s uses SCIM, and enterprise.Config.Directory is not set", tenant)
+}
+
 const olderThanDirectory = "This connection is older than the organization's directory. Connect again."
 
 func (a *Authority) directoryGroups(ctx context.Context, m *Member) ([]string, error) {
 	tenant, scim, match := m.tenant.ID, *m.tenant.SCIM, m.Person.DirectoryMatch
 	if a.Directory == nil {
-		return nil, fmt.Errorf("tenant %s uses SCIM, and enterprise.Config.Directory is not set", tenant)
+		return nil, errNoDirectory(tenant)
 	}
 	if cmp.Or(scim.MatchClaim, "sub") == "sub" {
 		match = m.Person.Subject

@@ -61,8 +61,11 @@ func (n Names) Indexes(ctx context.Context, who grant.Person) ([]grant.Index, er
 			indexes = append(indexes, grant.ByEmail(n.tenant.ID, issuer, who.Email))
 		}
 	}
-	if n.tenant.SCIM == nil || n.authority.Directory == nil {
+	if n.tenant.SCIM == nil {
 		return indexes, nil
+	}
+	if n.authority.Directory == nil { // another replica may have it, and serve the person
+		return indexes, errNoDirectory(n.tenant.ID)
 	}
 	more, err := call.Get(ctx, n.authority.Timeout, func(ctx context.Context) ([]grant.Index, error) {
 		return n.fromDirectory(ctx, who)
@@ -132,9 +135,14 @@ func (n Names) directoryUsers(ctx context.Context, who grant.Person, matchAttrib
 		found = append(found, entries...)
 	}
 	email := strings.TrimSpace(who.Email)
-	for _, q := range []struct{ attribute, value string }{
-		{matchAttribute, who.Subject}, {directory.Emails, email}, {directory.UserName, email},
-	} {
+	type query struct{ attribute, value string }
+	queries := []query{{matchAttribute, who.Subject}, {directory.Emails, email}, {directory.UserName, email}}
+	if cmp.Or(n.tenant.SCIM.MatchClaim, "sub") != "sub" && matchAttribute != directory.ExternalID {
+		// The externalId is the provider's own identifier (RFC 7643, section 3.1). It alone leads
+		// from a sub to a person whose grants all came through another issuer.
+		queries = append(queries, query{directory.ExternalID, who.Subject})
+	}
+	for _, q := range queries {
 		entries, err := users.With(ctx, q.attribute, q.value)
 		if err != nil {
 			return nil, err
