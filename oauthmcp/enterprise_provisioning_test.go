@@ -1,6 +1,8 @@
 package oauthmcp_test
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -8,6 +10,7 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/enterprise"
 	"github.com/gooauthmcp/go-oauthmcp/enterprise/scim"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
 )
 
@@ -136,4 +139,29 @@ func TestSCIMNeedsTheServersIssuer(t *testing.T) {
 	if _, err := scim.NewHandler(config); err != nil {
 		t.Error(err)
 	}
+}
+
+func TestConnectionsPageRefusesADeactivatedPerson(t *testing.T) {
+	withConfirmWorld(t, confirmSetup{tenant: asAcme}, func(t *testing.T, w *confirmWorld) {
+		w.tenants[0].SCIM = &enterprise.SCIM{TokenSHA256: []string{fmt.Sprintf("%x", sha256.Sum256([]byte("scim-token")))}}
+		handler, err := scim.NewHandler(scim.Config{
+			Issuer: testkit.Issuer, BaseURL: testkit.Issuer + "/scim/v2/", Tenants: w, Directory: w.Config.Enterprise.Directory,
+			Revoker: w.Server, Logger: w.Config.Logger,
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		w.Mux.Handle("/scim/v2/", handler)
+		p := &provisioned{workplace: &workplace{Server: w.Server}}
+		p.alice = p.create("Users", `"userName":"alice@example.com","externalId":"alice","active":true`)
+		b, address := w.Browser(""), w.Endpoint("connections")
+		if page := w.Submit(w.Open(b, address), "provider", "sso"); !strings.Contains(page.Text(), "Disconnect") {
+			t.Fatalf("a member sees: %s", page.Text())
+		}
+
+		p.setAliceActive(false).OK()
+		time.Sleep(time.Second)
+		w.Seen(w.Open(b, address)).Fails(403, "not_in_directory")
+		w.Seen(w.Submit(w.Open(b, address), "provider", "sso")).Fails(403, "not_in_directory")
+	})
 }
