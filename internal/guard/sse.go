@@ -14,14 +14,16 @@ import (
 // stream's first event names. The SDKs differ over the parameter's name.
 var (
 	sseParameters = []string{"sessionid", "sessionId", "session_id"}
-	sseEndpoint   = regexp.MustCompile(`(?m)^event: ?endpoint\r?\ndata:.*[?&](?:` + strings.Join(sseParameters, "|") + `)=([^&\s]+)[&\r\n]`)
+	sseParameter  = regexp.MustCompile(`[?&](?:` + strings.Join(sseParameters, "|") + `)=`)
+	sseEndpoint   = regexp.MustCompile(`(?m)^event: ?endpoint\r?\ndata:.*` + sseParameter.String() + `([^&\s]+)[&\r\n]`)
 )
 
 // bindEndpoint returns a stream's first write with its session ID bound. An ID that it misses
 // stays unbound, and so works for nobody.
 func (s *stream) bindEndpoint(p []byte) []byte {
 	match := sseEndpoint.FindSubmatchIndex(p)
-	if match == nil {
+	// A server may echo its request's URL, so of two IDs either may be someone else's.
+	if match == nil || len(sseParameter.FindAllIndex(p, 2)) > 1 {
 		return p
 	}
 	start, end := match[2], match[3]
