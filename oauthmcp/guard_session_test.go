@@ -194,6 +194,22 @@ func TestProtectBindsTheSessionOfAnSSEEndpoint(t *testing.T) {
 	}
 }
 
+// A server behind a reverse proxy has a parser of its own, which may read what Go's drops.
+func TestAQueryThatCannotBeReadHidesNoSessionID(t *testing.T) {
+	h := testkit.New(t, sessionKeys).Protect(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, r.URL.RawQuery+" "+r.RequestURI)
+	}))
+	for name, query := range map[string]string{
+		"a semicolon":    "a=b;session_id=alices",
+		"too many pairs": "session_id=alices" + strings.Repeat("&a", 10_000),
+	} {
+		if w := sendAs(h, "bob", testkit.Resource+"?"+query); strings.Contains(w.Body.String(), "alices") {
+			t.Errorf("%s: the server got an ID that was not checked", name)
+		}
+	}
+	wantRecorded(t, sendAs(h, "bob", testkit.Resource+"?z=1&a=b%20c"), 200, "z=1&a=b%20c ")
+}
+
 func TestAFileThatLooksLikeAnSSEEndpointIsLeftAlone(t *testing.T) {
 	const file = "event: endpoint\ndata: /mcp?sessionid=alices\n\n"
 	w := httptest.NewRecorder()

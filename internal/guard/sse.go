@@ -40,7 +40,9 @@ func (s *stream) enterSSESession(r *http.Request) error {
 	if r.URL.RawQuery == "" || r.Method != http.MethodPost {
 		return nil
 	}
-	query, caller, found := r.URL.Query(), OwnerOf(s.principal), false
+	// What cannot be read is dropped, since a server behind a proxy might find an ID in it.
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	caller, changed := OwnerOf(s.principal), err != nil
 	for _, name := range sseParameters {
 		for i, bound := range query[name] {
 			opened, anonymous, err := s.guard.openSession(bound, caller)
@@ -51,10 +53,10 @@ func (s *stream) enterSSESession(r *http.Request) error {
 			if anonymous && caller.Subject != "" {
 				return catalog.UnknownSession.Withf("Its stream was opened without a token.")
 			}
-			query[name][i], found = opened.id, true
+			query[name][i], changed = opened.id, true
 		}
 	}
-	if found {
+	if changed {
 		address := *r.URL
 		address.RawQuery = query.Encode()
 		r.URL, r.RequestURI = &address, address.RequestURI()
