@@ -57,6 +57,7 @@ func TestUpstreamClientSendsTheTokenOnlyToItsProvidersAPI(t *testing.T) {
 		"https://api.example/?to=https://cdn.example/":        "",
 		"https://api.example/?to=https://cdn.api.example/":    "",
 		"https://api.example/?to=http://api.example/":         "",
+		"https://api.example/?to=https://ap\u0130.example/":   "",
 
 		"https://api.example/?to=https://cdn.example/?to=https://api.example/": "",
 	} {
@@ -66,6 +67,7 @@ func TestUpstreamClientSendsTheTokenOnlyToItsProvidersAPI(t *testing.T) {
 	}
 	for _, address := range []string{
 		"https://cdn.example/", "http://api.example/", "https://api.example:8443/", "https://apis.example/", "https://a.b.apis.example/",
+		"https://ap\u0130.example/", "https://files.ap\u0130s.example/", // U+0130 is i in lower case, but not to IDNA
 	} {
 		if _, err := get("sso", address); err == nil || !strings.Contains(err.Error(), "APIOrigins") {
 			t.Errorf("%s: %v", address, err)

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
 )
@@ -44,6 +45,10 @@ func ParseOrigins(list []string) (Origins, error) {
 }
 
 func (list Origins) contain(u *url.URL) bool {
+	// IDNA and strings.ToLower differ: "\u0130" is "i" only to the second.
+	if strings.ContainsFunc(u.Host, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return false
+	}
 	exact := originOf(u)
 	_, parent, _ := strings.Cut(exact.host, ".")
 	return slices.Contains(list, exact) || slices.Contains(list, origin{exact.scheme, "*." + parent, exact.port})
