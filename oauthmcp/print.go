@@ -3,7 +3,6 @@ package oauthmcp
 import (
 	"fmt"
 	"log/slog"
-	"slices"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/redact"
 )
@@ -54,15 +53,19 @@ func (k APIKey) LogValue() slog.Value { return redact.LogValue(k) }
 // Format leaves out Secrets.
 func (c Client) Format(f fmt.State, verb rune) {
 	type plain Client
-	c.Secrets = slices.Clone(c.Secrets)
-	for i, secret := range c.Secrets {
-		c.Secrets[i] = redact.Secret(secret)
-	}
+	c.Secrets = redact.Secrets(c.Secrets)
 	redact.Format(f, verb, plain(c))
 }
 
 // LogValue leaves out Secrets.
 func (c Client) LogValue() slog.Value { return redact.LogValue(c) }
+
+// Format leaves out RevokedKeys, since an entry may be a key that still opens stored grants.
+func (c Config) Format(f fmt.State, verb rune) {
+	type plain Config
+	c.RevokedKeys = redact.Secrets(c.RevokedKeys)
+	redact.Format(f, verb, plain(c))
+}
 
 // Format leaves out Data.
 func (u User) Format(f fmt.State, verb rune) {

@@ -36,6 +36,7 @@ func TestSecretsAreNeverPrinted(t *testing.T) {
 		oauthmcp.User{Subject: shown, Data: []byte(hidden)},
 		oauthmcp.Principal{Subject: shown, Data: []byte(hidden)},
 		oauthmcp.Config{Clients: []oauthmcp.Client{client}, Providers: []oauthmcp.Provider{github}},
+		oauthmcp.Config{Issuer: shown, RevokedKeys: []string{hidden + strings.Repeat("A", 36)}},
 		upstream.OIDCConfig{ID: shown, ClientSecret: hidden},
 		upstream.OAuthConfig{ID: shown, ClientSecret: hidden},
 		&issuer.Client{Name: shown, Credentials: []issuer.Credentials{credentials}},

@@ -14,6 +14,14 @@ func Secret(s string) string {
 	return "[secret]"
 }
 
+// Secrets returns a placeholder for each of a list.
+func Secrets(list []string) (placeholders []string) {
+	for _, s := range list {
+		placeholders = append(placeholders, Secret(s))
+	}
+	return placeholders
+}
+
 // Format prints v, a copy without secrets or methods, as the caller of a Format method asked.
 func Format(f fmt.State, verb rune, v any) { _, _ = fmt.Fprintf(f, fmt.FormatString(f, verb), v) }
 
