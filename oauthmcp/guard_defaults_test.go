@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -181,4 +182,46 @@ func TestTheLimitsOnBatchesAndNestingAreAsStated(t *testing.T) {
 		postToGuard(s, token, body(10_000)).OK()
 		postToGuard(s, token, body(10_001)).Fails(400, "unreadable_call")
 	}
+}
+
+func TestARefusedClientLosesItsTokenAndStreamWithinEntitlementTTL(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var refused atomic.Bool
+		s := testkit.New(t, func(c *oauthmcp.Config) {
+			c.EntitlementTTL = 10 * time.Second
+			c.ClientPolicy = oauthmcp.ClientPolicyFunc(func(context.Context, oauthmcp.ClientInfo) error {
+				if refused.Load() {
+					return oauthmcp.ErrDenied
+				}
+				return nil
+			})
+		})
+		token, ended := s.Client().SignIn("alice").AccessToken, make(chan struct{}, 1)
+		go sendAs(s.Protect(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			select {
+			case <-r.Context().Done():
+				ended <- struct{}{}
+			case <-t.Context().Done():
+			}
+		})), token, testkit.Resource)
+		time.Sleep(time.Minute + time.Second)
+		s.Call(token).OK()
+		if len(ended) > 0 {
+			t.Fatal("the stream of an accepted client ended")
+		}
+		refused.Store(true)
+		time.Sleep(10 * time.Second)
+		synctest.Wait()
+		if len(ended) == 0 {
+			t.Error("the stream is still open")
+		}
+		s.Call(token).Fails(401, "invalid_token")
+	})
+}
+
+func TestTheTokenOfAClientWhoseKindIsSwitchedOffGets401(t *testing.T) {
+	s := testkit.New(t)
+	token := s.Register(publicRegistration(`"client_name":"App"`)).SignIn("alice").AccessToken
+	s.Another(func(c *oauthmcp.Config) { c.Registration = oauthmcp.RegistrationExistingOnly }).Call(token).OK()
+	s.Another(func(c *oauthmcp.Config) { c.Registration = oauthmcp.RegistrationOff }).Call(token).Fails(401, "invalid_token")
 }

@@ -162,6 +162,22 @@ func TestWhatASignedInCallerReadsIsPrivate(t *testing.T) {
 	wantAnswer(t, ask(token, "resources/read", "notes://shared"), 200, `"cacheScope":"public"`)
 }
 
+func TestAListOfToolsIsPrivateWithoutAFilter(t *testing.T) {
+	const list = `{"jsonrpc":"2.0","id":1,"method":"tools/list","params":{"_meta":{` +
+		`"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}}}`
+	s := testkit.New(t, func(c *oauthmcp.Config) { c.Resources[0].Rules = oauthmcp.Rules{Default: public} })
+	h := s.Protect(gosdk.Handler(s.Server, newServerOf("notes"), modes["stateless"]))
+	for scope, authorization := range map[string][]string{"private": {"Bearer " + s.Client().SignIn("alice").AccessToken}, "public": nil} {
+		w, r := httptest.NewRecorder(), httptest.NewRequest("POST", testkit.Resource, strings.NewReader(list))
+		r.Header = http.Header{
+			"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Authorization": authorization,
+			"Mcp-Protocol-Version": {"2026-07-28"}, "Mcp-Method": {"tools/list"},
+		}
+		h.ServeHTTP(w, r)
+		wantAnswer(t, w.Result(), 200, `"cacheScope":"`+scope+`"`)
+	}
+}
+
 func TestARuleThatNamesNothingRefusesWhatHasNoRule(t *testing.T) {
 	pro, opts := oauthmcp.Requirement{Entitlements: []string{"pro"}}, modes["stateless"]
 	const prompt = `{"jsonrpc":"2.0","id":2,"method":"prompts/get","params":{"name":"summary"}}`
