@@ -164,6 +164,23 @@ func TestAnAnonymousSessionGoesToItsFirstUserAndNeverToAnother(t *testing.T) {
 	})
 }
 
+// Some SDKs send a session's messages down any of its open requests.
+func TestAnAnonymousCallEndsWhenItsSessionGetsAUser(t *testing.T) {
+	for other, status := range map[string]int{"": 200, "alice": 401} {
+		var h http.Handler
+		var id string
+		sessions := &sessionServer{}
+		h = testkit.New(t, sessionKeys).Protect(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("X-Slow") != "" {
+				wantRecorded(t, sendAs(h, other, testkit.Resource, sessionHeader, id), 200, "s.1")
+			}
+			sessions.ServeHTTP(w, r)
+		}))
+		id = openSessionAs(h, "")
+		wantRecorded(t, sendAs(h, "", testkit.Resource, sessionHeader, id, "X-Slow", "yes"), status, "")
+	}
+}
+
 func TestProtectBindsTheSessionOfAnSSEEndpoint(t *testing.T) {
 	for _, name := range []string{"sessionid", "sessionId", "session_id"} {
 		h := testkit.New(t, sessionKeys).Protect(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

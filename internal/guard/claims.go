@@ -17,7 +17,7 @@ type claims struct {
 	recent, older map[sessionTag]Owner
 	// A session that was opened at or before forgottenUpTo and has no claim may have lost it.
 	forgottenUpTo uint32
-	// listeners are the open streams of the sessions that are still nobody's.
+	// listeners are the open requests of the sessions that are still nobody's.
 	listeners map[sessionTag]map[*stream]bool
 }
 
@@ -38,7 +38,7 @@ func (c *claims) enter(t sessionTag, caller Owner) error {
 	return nil
 }
 
-// listen is [claims.enter] for an anonymous stream, which ends when its session is claimed.
+// listen is [claims.enter] for an anonymous request, which ends when its session is claimed.
 func (c *claims) listen(t sessionTag, s *stream) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -130,7 +130,7 @@ func (s *stream) enterSession(r *http.Request) error {
 	if !anonymous {
 		return nil
 	}
-	if caller.Subject == "" && r.Method == http.MethodGet {
+	if caller.Subject == "" {
 		s.listens = true
 		return s.guard.claims.listen(opened.tag, s)
 	}

@@ -34,7 +34,7 @@ type stream struct {
 	session    session
 	// sessionID backs the value of the handler's session header.
 	sessionID [1]string
-	// listens is set for an anonymous stream, which ends when its session gets a user.
+	// listens is set for an anonymous request, which ends when its session gets a user.
 	listens bool
 	// lost is set once the caller has lost access.
 	lost atomic.Pointer[loss]
