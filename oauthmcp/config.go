@@ -84,10 +84,10 @@ type Config struct {
 
 	// FirstPartyClients are the IDs of the host's own clients, which need no consent.
 	FirstPartyClients []string
-	// RememberConsent skips consent where a live grant has the same subject, client,
-	// resource and redirect URI, and covers the scopes. Like FirstPartyClients it needs
-	// an Authenticator, and never applies to a redirect to the person's device or with
-	// prompt=consent.
+	// RememberConsent skips consent where a live grant has the same subject, User.Data,
+	// client, resource and redirect URI, and covers the scopes. Like FirstPartyClients it
+	// needs an Authenticator, and never applies to a redirect to the person's device or
+	// with prompt=consent.
 	RememberConsent bool
 	// Pages brands or replaces what people see.
 	Pages Pages
@@ -135,8 +135,8 @@ type Config struct {
 
 	// Logger gets a line for each event and each failure; slog.Default if nil.
 	Logger *slog.Logger
-	// Audit is told of each decision, before the request is answered. It cannot change
-	// the outcome.
+	// Audit is told of each decision, before the request is answered, unless it is too
+	// slow for a revocation's many events. It cannot change the outcome.
 	Audit func(context.Context, Event)
 }
 
