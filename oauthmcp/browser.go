@@ -9,6 +9,7 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/capacity"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
@@ -46,6 +47,10 @@ type browserFlow struct {
 	revoker   *revocation.Revoker
 	audit     *audit.Log
 	respond   *httpapi.Responder
+
+	// strangers is the share of the store for all that happens before the person is known.
+	strangers   *capacity.Share
+	signInRates signInRates
 }
 
 // hasSignIn reports whether anybody can sign in by browser.
@@ -86,7 +91,7 @@ func (f *browserFlow) handler(get, post func(*browser, context.Context) error) h
 		case f.crossOrigin.Check(r) != nil:
 			err = catalog.CrossOriginForm
 		default:
-			b.form, err = httpapi.ReadForm(r, httpapi.MaxFormSize)
+			b.form, err = f.respond.AnonymousBodies.ReadForm(r, httpapi.MaxFormSize)
 			if err == nil {
 				err = post(b, r.Context())
 			}

@@ -9,6 +9,8 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/cimd"
 	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/capacity"
+	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
 	"github.com/gooauthmcp/go-oauthmcp/internal/guard"
@@ -27,15 +29,16 @@ import (
 )
 
 // newVerifiers returns the guard's list: one entry for each kind of credential that is switched on.
-func newVerifiers(c *Config, grants *grant.Manager, gate *admit.Gate, log *audit.Log) []guard.Verifier {
+func newVerifiers(c *Config, grants *grant.Manager, gate *admit.Gate, log *audit.Log, meter *capacity.Meter) []guard.Verifier {
 	decisions := guard.NewDecisions(c.EntitlementTTL)
 	verifiers := []guard.Verifier{&guard.AccessTokens{
-		Grants: grants, Gate: gate, Decisions: decisions, Audit: log,
+		Grants: grants, Gate: gate, Decisions: decisions, Audit: log, Capacity: meter,
 		GrantCacheTTL: c.GrantCacheTTL, PeekVersion: memoryShortcut(c.Store, c.Issuer),
 	}}
 	if c.APIKeys != nil {
 		verifiers = append(verifiers, &guard.APIKeys{
 			Owner: apiKeysHook(c.APIKeys, c.CallTimeout), Header: c.APIKeyHeader, Gate: gate, Decisions: decisions,
+			Guesses: guard.NewKeyGuesses(meter),
 		})
 	}
 	return verifiers
@@ -107,6 +110,13 @@ func newAuthority(c *Config, log *audit.Log) *managed.Authority {
 		Config: withClassifiedGroups(*c.Enterprise), Issuer: c.Issuer, Timeout: c.CallTimeout, Log: log,
 		Keys: newKeySetCache(c, false), PrivateKeys: newKeySetCache(c, true),
 	}
+}
+
+// newBodyBudgets divides Config.BodyBudget, so that strangers cannot take the customers' part.
+func newBodyBudgets(c *Config) (anonymous, signedIn *httpapi.BodyBudget) {
+	quarter := c.BodyBudget / 4
+	return &httpapi.BodyBudget{Size: quarter, Refusal: catalog.TooManyAnonymous},
+		&httpapi.BodyBudget{Size: c.BodyBudget - quarter, Refusal: catalog.Overloaded}
 }
 
 // newKeySetCache returns a new cache each time, so that strangers' key sets cannot crowd out tenants'.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,6 +21,8 @@ type Log struct {
 
 	// backlog counts the events of batches that have yet to reach the hook.
 	backlog atomic.Int64
+	// overLimitAt is the second in which a request over a limit was last logged, by catalog ID.
+	overLimitAt sync.Map
 }
 
 // Record reports any decision but a refusal.
@@ -36,6 +39,8 @@ func (l *Log) Failure(ctx context.Context, e Event, err error) {
 	level, message := slog.LevelInfo, "refused"
 	anonymous := e.ClientID == "" && e.Subject == "" && e.Tenant == ""
 	switch {
+	case failure.Outcome == catalog.OverLimit && l.isRepeat(failure.ID):
+		level = slog.LevelDebug // a flood must not fill the log as well
 	case failure.Outcome == catalog.Outage:
 		level, message = call.FailureLevel(ctx, failure.Cause), "failed"
 	case failure.Status >= 500:
@@ -54,6 +59,13 @@ func (l *Log) Failure(ctx context.Context, e Event, err error) {
 		e.Type, e.Reason = Refused, failure.ID
 		l.notify(ctx, e)
 	}
+}
+
+// isRepeat reports whether it has already been asked about id in this second.
+func (l *Log) isRepeat(id string) bool {
+	now := time.Now().Unix()
+	last, _ := l.overLimitAt.Swap(id, now)
+	return last == now
 }
 
 // Warn logs a problem that a request has worked around.

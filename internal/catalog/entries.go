@@ -12,6 +12,12 @@ var (
 		setting("pin the document with Config.PinnedDocuments, or allow stale-on-error with Config.StaleOnError")
 	ProviderUnavailable = define("provider_unavailable", "temporarily_unavailable", 503,
 		"The sign-in provider did not answer. Try again shortly.").retry(Outage, 5)
+	Overloaded = define("overloaded", "temporarily_unavailable", 503,
+		"This server has more requests than it can answer in time. Nothing was lost: try again shortly.").retry(OverLimit, 2).
+		setting("give the store more capacity; the wait is a tenth of Config.CallTimeout, and Config.BodyBudget bounds bodies")
+	TooManyAnonymous = define("too_many_anonymous", "temporarily_unavailable", 429,
+		"This server has too many requests from callers who are not signed in. Nothing was lost: try again shortly.").retry(OverLimit, 2).
+		setting("limit each address at the edge; Config.BodyBudget bounds bodies, and Config.SignInRate sign-ins at a provider")
 )
 
 // Any request.

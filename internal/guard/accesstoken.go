@@ -6,8 +6,11 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/capacity"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
 	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
@@ -24,11 +27,14 @@ type AccessTokens struct {
 	Gate      *admit.Gate
 	Decisions *Decisions
 	Audit     *audit.Log
+	Capacity  *capacity.Meter
 	// GrantCacheTTL is the setting of that name.
 	GrantCacheTTL time.Duration
 	// PeekVersion, if set, returns the version of a grant's row, or zero, and can neither block
 	// nor fail. It stands in for reading a row that has not changed.
 	PeekVersion func(token.GrantID) int64
+
+	streamChecks singleflight.Group
 }
 
 // A grantState is what a cached decision remembers of its grant.
@@ -68,7 +74,14 @@ func (v *AccessTokens) Verify(ctx context.Context, q Query) (Result, error) {
 		return Result{}, catalog.InvalidToken
 	}
 	id := t.Secret.GrantID()
-	d, caller, err := v.currentDecision(ctx, &q, id, t.Generation)
+	var d *decision
+	var caller *audit.Event
+	var err error
+	if q.Running {
+		d, caller, err = v.sharedDecision(ctx, q, id, t.Generation)
+	} else {
+		d, caller, err = v.currentDecision(ctx, &q, id, t.Generation)
+	}
 	switch {
 	case errors.Is(err, grant.ErrGone):
 		v.Decisions.cache.Invalidate(callerKey(id))
@@ -96,6 +109,26 @@ func scopesWithdrawn() error {
 	return catalog.InvalidToken.Withf("None of its scopes is granted any more.")
 }
 
+// sharedDecision is currentDecision for a request that is already running. A decision follows a
+// read of the grant, and ends a stream within EntitlementTTL of that read. So one read serves all
+// of a grant's streams, where each new request needs its own.
+func (v *AccessTokens) sharedDecision(ctx context.Context, q Query, id token.GrantID, generation int64) (*decision, *audit.Event, error) {
+	cached, _ := v.Decisions.cache.GetIfPresent(callerKey(id))
+	if cached.answers(&q) && cached.grant.resourceID == q.Resource.ID {
+		return cached, cached.grant.caller, nil
+	}
+	type check struct {
+		decision *decision
+		caller   *audit.Event
+	}
+	shared, err, _ := v.streamChecks.Do(id.String(), func() (any, error) {
+		d, caller, err := v.currentDecision(context.WithoutCancel(ctx), &q, id, generation)
+		return check{d, caller}, err
+	})
+	result := shared.(check)
+	return result.decision, result.caller, err
+}
+
 // currentDecision checks that a grant still exists, and returns the decision on it. It names the
 // caller even with an error, if it can.
 func (v *AccessTokens) currentDecision(ctx context.Context, q *Query, id token.GrantID, generation int64) (*decision, *audit.Event, error) {
@@ -114,6 +147,11 @@ func (v *AccessTokens) currentDecision(ctx context.Context, q *Query, id token.G
 			unchanged = state.revision
 		case state.revision.IsLive(v.PeekVersion(id), q.Now):
 			return cached, caller, nil
+		}
+	}
+	if !q.Running {
+		if err := v.Capacity.Check(); err != nil {
+			return nil, caller, err
 		}
 	}
 	g, err := v.Grants.LoadUnless(ctx, id.String(), unchanged, q.Now)

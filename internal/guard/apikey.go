@@ -27,6 +27,7 @@ type APIKeys struct {
 	Header    string
 	Gate      *admit.Gate
 	Decisions *Decisions
+	Guesses   *KeyGuesses
 }
 
 // Kind implements [Verifier].
@@ -44,7 +45,7 @@ func (v *APIKeys) Verify(ctx context.Context, q Query) (Result, error) {
 		return Result{}, catalog.InvalidToken.Withf("An API key has at most %d bytes.", maxAPIKeySize)
 	}
 	res := q.Resource
-	owner, err := v.Owner(ctx, q.Credential, res)
+	owner, err := v.lookUp(ctx, q)
 	if err != nil {
 		return Result{}, withoutKey(err, q.Credential)
 	}
@@ -72,4 +73,17 @@ func (v *APIKeys) Verify(ctx context.Context, q Query) (Result, error) {
 		v.Decisions.cache.Set(key, d)
 	}
 	return Result{Principal: &d.principal, ExpiresAt: d.expiresAt, Caller: caller}, d.refusal
+}
+
+func (v *APIKeys) lookUp(ctx context.Context, q Query) (*admit.Principal, error) {
+	if !q.Running && v.Guesses.suspects(q.Credential) {
+		if err := v.Guesses.share.Acquire(ctx); err != nil {
+			return nil, err
+		}
+		defer v.Guesses.share.Release()
+		ctx = context.WithoutCancel(ctx) // hanging up must not free the slot early
+	}
+	owner, err := v.Owner(ctx, q.Credential, q.Resource)
+	v.Guesses.note(q.Credential, err)
+	return owner, err
 }

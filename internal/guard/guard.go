@@ -31,6 +31,8 @@ type Config struct {
 	Keys    *seal.Ring
 	Audit   *audit.Log
 	Respond *httpapi.Responder
+	// Bodies is for callers who are signed in.
+	Bodies *httpapi.BodyBudget
 	// These are the settings of the same names.
 	AllowedOrigins     []string
 	MaxBodySize        int64
@@ -115,6 +117,8 @@ type call struct {
 	verifier   Verifier
 	credential string
 	need       *resource.Requirement
+	// began is when the credential was first looked at.
+	began time.Time
 	Result
 }
 
@@ -132,10 +136,11 @@ func (g *Guard) authorize(r *http.Request, c *call) (err error) {
 		return g.authorizeAnonymous(r, c)
 	}
 	// The caller comes first, so that a stranger cannot make the server read a body.
-	if err := c.verify(r.Context(), Query{Now: time.Now()}); err != nil {
+	c.began = time.Now()
+	if err := c.verify(r.Context(), Query{Now: c.began}); err != nil {
 		return err
 	}
-	if c.need, err = g.requirement(r, c.resource); err != nil {
+	if c.need, err = g.requirement(r, c.resource, g.Bodies); err != nil {
 		return err
 	}
 	if g.needsNewDecision(c) {
@@ -173,8 +178,10 @@ func (g *Guard) authorizeAnonymous(r *http.Request, c *call) error {
 	if !res.Rules.HasPublic {
 		return catalog.MissingToken
 	}
-	need, err := g.requirement(r, res)
-	if err != nil {
+	need, err := g.requirement(r, res, g.Respond.AnonymousBodies)
+	if catalog.Retryable(err) {
+		return err
+	} else if err != nil {
 		// What cannot be read is not public, and a client that is only probing needs the challenge.
 		return catalog.MissingToken
 	}

@@ -17,16 +17,16 @@ import (
 
 // requirement returns what the request needs under the resource's rules. If that takes reading
 // the body, it leaves the handler a copy.
-func (g *Guard) requirement(r *http.Request, res *resource.Resource) (*resource.Requirement, error) {
+func (g *Guard) requirement(r *http.Request, res *resource.Resource, bodies *httpapi.BodyBudget) (*resource.Requirement, error) {
 	if !res.Rules.ReadsBody {
 		return &res.Rules.Default, nil
 	}
-	need, err := g.inspect(r, &res.Rules)
+	need, err := g.inspect(r, &res.Rules, bodies)
 	return &need, err
 }
 
-func (g *Guard) inspect(r *http.Request, rules *resource.RuleSet) (resource.Requirement, error) {
-	body, err := httpapi.ReadBody(r, g.MaxBodySize)
+func (g *Guard) inspect(r *http.Request, rules *resource.RuleSet, bodies *httpapi.BodyBudget) (resource.Requirement, error) {
+	body, err := bodies.ReadBody(r, g.MaxBodySize)
 	if err != nil {
 		return resource.Requirement{}, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -44,8 +45,9 @@ type stream struct {
 	serving bool
 	// work is what [Watch] has tied to the request, and keeps the checks going after it.
 	work map[context.Context]context.CancelCauseFunc
-	// checkAt is when the decision on the caller expires.
-	checkAt time.Time
+	// expiresAt is when the decision on the caller expires. They are checked at checkAt, which is
+	// no later.
+	checkAt, expiresAt time.Time
 	// ctx is made when it is first needed.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
@@ -80,11 +82,21 @@ func (g *Guard) run(w http.ResponseWriter, r *http.Request, c *call, next http.H
 		s.body = streamBody{ReadCloser: r.Body, stream: s}
 		r.Body = &s.body
 	}
-	s.schedule(c.ExpiresAt)
+	s.schedule(g.firstCheck(c), c.ExpiresAt)
 	defer s.stop()
 	next.ServeHTTP(&s.response, r)
 	_ = s.response.begin() // for a handler that has sent nothing
 	return nil
+}
+
+// firstCheck spreads out the checks of streams that open together, as all do after a restart.
+// Later ones follow at intervals of EntitlementTTL, and so stay apart.
+func (g *Guard) firstCheck(c *call) time.Time {
+	half := g.EntitlementTTL / 2
+	if at := c.began.Add(half + rand.N(half)); at.Before(c.ExpiresAt) {
+		return at
+	}
+	return c.ExpiresAt
 }
 
 func (s *stream) cancellable() context.Context {
@@ -113,17 +125,24 @@ func (s *stream) Value(key any) any {
 	return s.cancellable().Value(key)
 }
 
-// Due checks the caller again, now that the decision on them has expired.
+// Due checks the caller again, for a decision that outlasts the one that the stream has.
 func (s *stream) Due() {
 	// A client that closes only its sending half cancels the context, and can still read.
 	ctx := context.WithoutCancel(s.cancellable())
 	c := call{resource: s.principal.Resource, verifier: s.verifier, credential: s.credential}
-	err := c.verify(ctx, Query{Now: time.Now(), Running: true})
+	s.mu.Lock()
+	isEarly, expiresAt := s.checkAt.Before(s.expiresAt), s.expiresAt
+	s.mu.Unlock()
+	err := c.verify(ctx, Query{Now: time.Now(), Running: true, Outlast: expiresAt})
+	if isEarly && catalog.Retryable(err) { // the yes still holds
+		s.schedule(expiresAt, expiresAt)
+		return
+	}
 	if err == nil {
 		err = checkRequirement(c.Principal, s.need)
 	}
 	if err == nil {
-		s.schedule(c.ExpiresAt)
+		s.schedule(c.ExpiresAt, c.ExpiresAt)
 		return
 	}
 	// The stream ends before the report, since the host's audit hook may be slow.
@@ -133,10 +152,10 @@ func (s *stream) Due() {
 	}
 }
 
-func (s *stream) schedule(at time.Time) {
+func (s *stream) schedule(checkAt, expiresAt time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.checkAt = at
+	s.checkAt, s.expiresAt = checkAt, expiresAt
 	s.updateSchedule()
 }
 

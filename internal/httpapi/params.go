@@ -1,9 +1,6 @@
 package httpapi
 
 import (
-	"errors"
-	"fmt"
-	"io"
 	"mime"
 	"net/http"
 	"net/url"
@@ -22,39 +19,8 @@ const (
 	MaxFormSize = 256 << 10
 )
 
-// ReadBody reads at most limit bytes of a request.
-func ReadBody(r *http.Request, limit int64) ([]byte, error) {
-	if r.Body == nil {
-		return nil, nil
-	}
-	if r.ContentLength > limit {
-		return nil, bodyTooLarge(limit)
-	}
-	body, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, limit))
-	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return nil, bodyTooLarge(over.Limit) // which may be a lower one of the host's
-	} else if err != nil {
-		return nil, catalog.MalformedRequest.Withf("Its body could not be read to the end.")
-	}
-	return body, nil
-}
-
-func bodyTooLarge(limit int64) error {
-	return catalog.TooLarge.Withf("The limit on this body is %s.", byteSize(limit))
-}
-
-func byteSize(n int64) string {
-	switch {
-	case n%(1<<20) == 0:
-		return fmt.Sprintf("%d MiB", n>>20)
-	case n%(1<<10) == 0:
-		return fmt.Sprintf("%d KiB", n>>10)
-	}
-	return fmt.Sprintf("%d bytes", n)
-}
-
 // ReadForm reads a form from the body, never from the URL.
-func ReadForm(r *http.Request, limit int64) (url.Values, error) {
+func (b *BodyBudget) ReadForm(r *http.Request, limit int64) (url.Values, error) {
 	// Its parameters do not matter, and a proxy may have repeated one.
 	contentType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";")
 	mediaType, _, _ := mime.ParseMediaType(contentType)
@@ -68,7 +34,7 @@ func ReadForm(r *http.Request, limit int64) (url.Values, error) {
 		}
 		return ParseParams(text)
 	}
-	body, err := ReadBody(r, limit)
+	body, err := b.ReadBody(r, limit)
 	if err != nil {
 		return nil, err
 	}

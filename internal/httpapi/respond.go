@@ -13,6 +13,8 @@ import (
 type Responder struct {
 	URLs  URLs
 	Audit *audit.Log
+	// AnonymousBodies is for all bodies that are read before their sender is known.
+	AnonymousBodies *BodyBudget
 }
 
 // An Action is an endpoint's work. It notes in the event what it learns, and either writes a

@@ -23,7 +23,7 @@ type Endpoints struct {
 // (draft-parecki-oauth-global-token-revocation).
 func (e *Endpoints) GlobalRevocationHandler() http.Handler {
 	return e.handler("global_revocation", http.StatusNoContent, func(w http.ResponseWriter, r *http.Request) (managed.Order, error) {
-		body, err := httpapi.ReadBody(r, httpapi.MaxTokenRequestSize)
+		body, err := e.Respond.AnonymousBodies.ReadBody(r, httpapi.MaxTokenRequestSize)
 		if err != nil {
 			return managed.Order{}, err
 		}
@@ -39,7 +39,7 @@ func (e *Endpoints) GlobalRevocationHandler() http.Handler {
 // BackchannelLogoutHandler serves OpenID Connect Back-Channel Logout 1.0 §2.5.
 func (e *Endpoints) BackchannelLogoutHandler() http.Handler {
 	return e.handler("backchannel_logout", http.StatusOK, func(_ http.ResponseWriter, r *http.Request) (managed.Order, error) {
-		form, err := httpapi.ReadForm(r, httpapi.MaxTokenRequestSize)
+		form, err := e.Respond.AnonymousBodies.ReadForm(r, httpapi.MaxTokenRequestSize)
 		if err != nil {
 			return managed.Order{}, err
 		}

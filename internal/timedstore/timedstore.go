@@ -1,79 +1,112 @@
 // Package timedstore puts a time limit on every call to a store, so that a database that
-// hangs, or a custom store that panics, is an outage like any other.
+// hangs, or a custom store that panics, is an outage like any other. It is also where calls
+// are counted, for package capacity.
 package timedstore
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/call"
+	"github.com/gooauthmcp/go-oauthmcp/internal/capacity"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
 // Wrap returns s with every method run by [call.Get].
-func Wrap(s storage.Store, timeout time.Duration) storage.Store { return timed{s, timeout} }
+func Wrap(s storage.Store, timeout time.Duration, meter *capacity.Meter) storage.Store {
+	return &timed{s, timeout, meter}
+}
 
 type timed struct {
 	store   storage.Store
 	timeout time.Duration
+	meter   *capacity.Meter
 }
 
-func (t timed) AddClient(ctx context.Context, c storage.Client) error {
-	return call.Do(ctx, t.timeout, func(ctx context.Context) error { return t.store.AddClient(ctx, c) })
+func get[T any](ctx context.Context, t *timed, f func(context.Context) (T, error)) (value T, err error) {
+	share := capacity.ShareOf(ctx)
+	if share == nil {
+		return metered(ctx, t, f)
+	}
+	if err := share.Acquire(ctx); err != nil {
+		return value, err
+	}
+	// A stranger who hangs up does not get the slot back while the store still works for them.
+	return call.Get(ctx, t.timeout, func(ctx context.Context) (T, error) {
+		defer share.Release()
+		return metered(context.WithoutCancel(ctx), t, f)
+	})
 }
 
-func (t timed) PutClient(ctx context.Context, c storage.Client) error {
-	return call.Do(ctx, t.timeout, func(ctx context.Context) error { return t.store.PutClient(ctx, c) })
+func metered[T any](ctx context.Context, t *timed, f func(context.Context) (T, error)) (T, error) {
+	t.meter.Begin()
+	value, err := call.Get(ctx, t.timeout, f)
+	t.meter.End(!errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, context.Canceled))
+	return value, err
 }
 
-func (t timed) GetClient(ctx context.Context, key storage.Key) (storage.Client, error) {
-	return call.Get(ctx, t.timeout, func(ctx context.Context) (storage.Client, error) { return t.store.GetClient(ctx, key) })
+func (t *timed) do(ctx context.Context, f func(context.Context) error) error {
+	_, err := get(ctx, t, func(ctx context.Context) (struct{}, error) { return struct{}{}, f(ctx) })
+	return err
 }
 
-func (t timed) DeleteClient(ctx context.Context, key storage.Key) error {
-	return call.Do(ctx, t.timeout, func(ctx context.Context) error { return t.store.DeleteClient(ctx, key) })
+func (t *timed) AddClient(ctx context.Context, c storage.Client) error {
+	return t.do(ctx, func(ctx context.Context) error { return t.store.AddClient(ctx, c) })
 }
 
-func (t timed) CreateCode(ctx context.Context, c storage.Code) error {
-	return call.Do(ctx, t.timeout, func(ctx context.Context) error { return t.store.CreateCode(ctx, c) })
+func (t *timed) PutClient(ctx context.Context, c storage.Client) error {
+	return t.do(ctx, func(ctx context.Context) error { return t.store.PutClient(ctx, c) })
 }
 
-func (t timed) GetCode(ctx context.Context, key storage.Key) (storage.Code, error) {
-	return call.Get(ctx, t.timeout, func(ctx context.Context) (storage.Code, error) { return t.store.GetCode(ctx, key) })
+func (t *timed) GetClient(ctx context.Context, key storage.Key) (storage.Client, error) {
+	return get(ctx, t, func(ctx context.Context) (storage.Client, error) { return t.store.GetClient(ctx, key) })
 }
 
-func (t timed) ConsumeCode(ctx context.Context, key storage.Key, receipt string) error {
-	return call.Do(ctx, t.timeout, func(ctx context.Context) error { return t.store.ConsumeCode(ctx, key, receipt) })
+func (t *timed) DeleteClient(ctx context.Context, key storage.Key) error {
+	return t.do(ctx, func(ctx context.Context) error { return t.store.DeleteClient(ctx, key) })
 }
 
-func (t timed) CreateGrant(ctx context.Context, g storage.Grant, indexes []string) error {
-	return call.Do(ctx, t.timeout, func(ctx context.Context) error { return t.store.CreateGrant(ctx, g, indexes) })
+func (t *timed) CreateCode(ctx context.Context, c storage.Code) error {
+	return t.do(ctx, func(ctx context.Context) error { return t.store.CreateCode(ctx, c) })
 }
 
-func (t timed) GetGrant(ctx context.Context, key storage.Key) (storage.Grant, error) {
-	return call.Get(ctx, t.timeout, func(ctx context.Context) (storage.Grant, error) { return t.store.GetGrant(ctx, key) })
+func (t *timed) GetCode(ctx context.Context, key storage.Key) (storage.Code, error) {
+	return get(ctx, t, func(ctx context.Context) (storage.Code, error) { return t.store.GetCode(ctx, key) })
 }
 
-func (t timed) SwapGrant(ctx context.Context, g storage.Grant) error {
-	return call.Do(ctx, t.timeout, func(ctx context.Context) error { return t.store.SwapGrant(ctx, g) })
+func (t *timed) ConsumeCode(ctx context.Context, key storage.Key, receipt string) error {
+	return t.do(ctx, func(ctx context.Context) error { return t.store.ConsumeCode(ctx, key, receipt) })
 }
 
-func (t timed) DeleteGrant(ctx context.Context, key storage.Key) error {
-	return call.Do(ctx, t.timeout, func(ctx context.Context) error { return t.store.DeleteGrant(ctx, key) })
+func (t *timed) CreateGrant(ctx context.Context, g storage.Grant, indexes []string) error {
+	return t.do(ctx, func(ctx context.Context) error { return t.store.CreateGrant(ctx, g, indexes) })
 }
 
-func (t timed) ListGrants(ctx context.Context, q storage.GrantQuery) (storage.GrantPage, error) {
-	return call.Get(ctx, t.timeout, func(ctx context.Context) (storage.GrantPage, error) { return t.store.ListGrants(ctx, q) })
+func (t *timed) GetGrant(ctx context.Context, key storage.Key) (storage.Grant, error) {
+	return get(ctx, t, func(ctx context.Context) (storage.Grant, error) { return t.store.GetGrant(ctx, key) })
 }
 
-func (t timed) SetMark(ctx context.Context, key storage.Key, value int64, expiresAt time.Time) error {
-	return call.Do(ctx, t.timeout, func(ctx context.Context) error { return t.store.SetMark(ctx, key, value, expiresAt) })
+func (t *timed) SwapGrant(ctx context.Context, g storage.Grant) error {
+	return t.do(ctx, func(ctx context.Context) error { return t.store.SwapGrant(ctx, g) })
 }
 
-func (t timed) RaiseMark(ctx context.Context, key storage.Key, floor int64) error {
-	return call.Do(ctx, t.timeout, func(ctx context.Context) error { return t.store.RaiseMark(ctx, key, floor) })
+func (t *timed) DeleteGrant(ctx context.Context, key storage.Key) error {
+	return t.do(ctx, func(ctx context.Context) error { return t.store.DeleteGrant(ctx, key) })
 }
 
-func (t timed) GetMarks(ctx context.Context, issuer string, ids []string) ([]int64, error) {
-	return call.Get(ctx, t.timeout, func(ctx context.Context) ([]int64, error) { return t.store.GetMarks(ctx, issuer, ids) })
+func (t *timed) ListGrants(ctx context.Context, q storage.GrantQuery) (storage.GrantPage, error) {
+	return get(ctx, t, func(ctx context.Context) (storage.GrantPage, error) { return t.store.ListGrants(ctx, q) })
+}
+
+func (t *timed) SetMark(ctx context.Context, key storage.Key, value int64, expiresAt time.Time) error {
+	return t.do(ctx, func(ctx context.Context) error { return t.store.SetMark(ctx, key, value, expiresAt) })
+}
+
+func (t *timed) RaiseMark(ctx context.Context, key storage.Key, floor int64) error {
+	return t.do(ctx, func(ctx context.Context) error { return t.store.RaiseMark(ctx, key, floor) })
+}
+
+func (t *timed) GetMarks(ctx context.Context, issuer string, ids []string) ([]int64, error) {
+	return get(ctx, t, func(ctx context.Context) ([]int64, error) { return t.store.GetMarks(ctx, issuer, ids) })
 }

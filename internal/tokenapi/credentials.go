@@ -15,8 +15,8 @@ import (
 
 // readForm reads the body of a request to the token or the revocation endpoint. Only resource
 // may be repeated (RFC 6749 §3.2, RFC 8707 §2).
-func readForm(r *http.Request) (url.Values, error) {
-	form, err := httpapi.ReadForm(r, httpapi.MaxTokenRequestSize)
+func (e *Endpoints) readForm(r *http.Request) (url.Values, error) {
+	form, err := e.Respond.AnonymousBodies.ReadForm(r, httpapi.MaxTokenRequestSize)
 	if err != nil {
 		return nil, err
 	}
@@ -26,6 +26,9 @@ func readForm(r *http.Request) (url.Values, error) {
 
 // authenticate looks the client up, checks its proof, and checks that it may use the grant type.
 func (e *Endpoints) authenticate(ctx context.Context, req *request) error {
+	if !req.vouchedFor {
+		ctx = e.Strangers.forClient(req.credentials).Attach(ctx)
+	}
 	client, err := e.Clients.Authenticate(ctx, req.credentials)
 	if err != nil {
 		return err

@@ -13,13 +13,13 @@ import (
 // RegisterHandler serves Dynamic Client Registration (RFC 7591 §3).
 func (e *Endpoints) RegisterHandler() http.Handler {
 	return e.Respond.CrossOriginAPI(http.MethodPost, func(w http.ResponseWriter, r *http.Request, event *audit.Event) error {
-		body, err := httpapi.ReadBody(r, httpapi.MaxRegistrationSize)
+		body, err := e.Respond.AnonymousBodies.ReadBody(r, httpapi.MaxRegistrationSize)
 		if !e.TakesRegistrations {
 			return withClientName(catalog.RegistrationClosed, body)
 		} else if err != nil {
 			return err
 		}
-		registration, err := e.Clients.Register(r.Context(), body)
+		registration, err := e.Clients.Register(e.Strangers.registrations.Attach(r.Context()), body)
 		if err != nil {
 			return withClientName(err, body)
 		}

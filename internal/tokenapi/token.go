@@ -17,6 +17,7 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/capacity"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
@@ -41,6 +42,9 @@ type Endpoints struct {
 	Audit   *audit.Log
 	Respond *httpapi.Responder
 
+	Capacity  *capacity.Meter
+	Strangers *Strangers
+
 	TakesRegistrations bool
 	// RefreshDuringEntitlementOutage is the setting of that name.
 	RefreshDuringEntitlementOutage bool
@@ -53,6 +57,9 @@ type request struct {
 	// grantType is empty at the revocation endpoint.
 	grantType string
 	event     *audit.Event
+	// vouchedFor is set once a grant or an ID-JAG has been found to name the client. Its lookup is
+	// then a customer's work.
+	vouchedFor bool
 
 	// client is nil until it has been looked up, and resource until it is known.
 	client   *clients.Client
@@ -80,7 +87,10 @@ func (e *Endpoints) RefreshOnlyHandler() http.Handler {
 
 func (e *Endpoints) tokenHandler(offered GrantTypes) http.Handler {
 	return e.clientAPI(func(w http.ResponseWriter, r *http.Request, event *audit.Event) error {
-		form, err := readForm(r)
+		if err := e.Capacity.Check(); err != nil {
+			return err
+		}
+		form, err := e.readForm(r)
 		if err != nil {
 			return err
 		}
@@ -103,6 +113,9 @@ func (e *Endpoints) tokenHandler(offered GrantTypes) http.Handler {
 		}
 		if err != nil {
 			return err
+		}
+		if !req.vouchedFor {
+			e.Strangers.noteIssue(credentials)
 		}
 		e.recordIssue(r.Context(), event, grantType.event, issued)
 		httpapi.WriteJSON(w, http.StatusOK, tokenResponse{

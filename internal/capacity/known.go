@@ -1,0 +1,36 @@
+package capacity
+
+import (
+	"hash/maphash"
+
+	"github.com/maypok86/otter/v2"
+)
+
+// maxKnown takes about 10 MB. A caller who is forgotten only counts as a stranger once more.
+const maxKnown = 100_000
+
+// Known remembers credentials that were good before. It is for those that cannot be told from
+// junk without a lookup, and decides only whose share the lookup draws on, never the answer.
+type Known struct {
+	seed   maphash.Seed
+	hashes *otter.Cache[uint64, struct{}]
+}
+
+// NewKnown returns an empty set.
+func NewKnown() *Known {
+	return &Known{seed: maphash.MakeSeed(), hashes: otter.Must(&otter.Options[uint64, struct{}]{MaximumSize: maxKnown})}
+}
+
+// Add remembers a credential.
+func (k *Known) Add(credential string) {
+	k.hashes.SetIfAbsent(maphash.String(k.seed, credential), struct{}{})
+}
+
+// Remove forgets a credential.
+func (k *Known) Remove(credential string) { k.hashes.Invalidate(maphash.String(k.seed, credential)) }
+
+// Has reports whether a credential is remembered.
+func (k *Known) Has(credential string) bool {
+	_, ok := k.hashes.GetIfPresent(maphash.String(k.seed, credential))
+	return ok
+}

@@ -1,0 +1,57 @@
+package oauthmcp_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
+	"github.com/gooauthmcp/go-oauthmcp/storage"
+)
+
+type codeSizes struct {
+	storage.Store
+	largest int
+}
+
+func (s *codeSizes) CreateCode(ctx context.Context, c storage.Code) error {
+	s.largest = max(s.largest, len(c.Data))
+	return s.Store.CreateCode(ctx, c)
+}
+
+func TestALongStateIsStoredAtTheSizeItWasSent(t *testing.T) {
+	var store codeSizes
+	w := newSSOWorld(t, func(c *oauthmcp.Config) { store.Store, c.Store = c.Store, &store })
+	state := strings.Repeat("!;=/{", 3200)
+	consent := w.Open(w.Browser(""), w.client.AuthorizeURL("state", "")+"&state="+state)
+	if got := w.Submit(consent, "decision", "allow").Answer.Get("state"); got != state {
+		t.Errorf("the state came back as %.60q", got)
+	}
+	if store.largest > len(state)+1024 {
+		t.Errorf("a state of %d bytes took %d in the store", len(state), store.largest)
+	}
+}
+
+func TestSignInsAtAProviderHaveARateAndLargeOnesALowerOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newSSOWorld(t, func(c *oauthmcp.Config) { c.SignInRate = 0.5 })
+		const usualBurst, largeBurst = 51, 2
+		for _, tc := range []struct {
+			state string
+			burst int
+		}{{strings.Repeat("x", 4000), largeBurst}, {"usual", usualBurst}} {
+			consent := w.client.Authorize("", "state", tc.state)
+			for range tc.burst {
+				w.redeem(w.Submit(consent, "decision", "allow"))
+			}
+			calls := w.Store.Calls(func() { w.Seen(w.Submit(consent, "decision", "allow")).Fails(429, "too_many_anonymous") })
+			if len(calls) > 0 {
+				t.Errorf("a refused sign-in called the store: %v", calls)
+			}
+		}
+		time.Sleep(2 * time.Second)
+		w.redeem(w.allow())
+	})
+}
