@@ -7,8 +7,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
 	"github.com/gooauthmcp/go-oauthmcp/internal/safehttp"
 )
 
@@ -27,7 +25,7 @@ type Resolver struct {
 	pinned       map[string]Document
 	staleOnError time.Duration
 	client       *safehttp.Client
-	cache        *otter.Cache[string, *entry]
+	cache        *safehttp.Cache[*entry]
 	flights      safehttp.Flights[Document]
 }
 
@@ -52,12 +50,7 @@ func NewResolver(o Options) (*Resolver, error) {
 			Transport:     o.Network.Transport,
 			Timeout:       o.Timeout,
 		}),
-		// Expiry is checked on reading, since otter's own needs a goroutine.
-		cache: otter.Must(&otter.Options[string, *entry]{
-			MaximumWeight: maxCacheBytes,
-			Weigher:       func(_ string, e *entry) uint32 { return uint32(entryOverhead + e.document.size()) },
-			Executor:      func(task func()) { task() },
-		}),
+		cache: safehttp.NewCache(maxCacheBytes, func(_ string, e *entry) uint32 { return uint32(entryOverhead + e.document.size()) }),
 	}, nil
 }
 
@@ -76,7 +69,7 @@ func (r *Resolver) resolve(ctx context.Context, id string) (Document, error) {
 	if d, ok := r.pinned[id]; ok {
 		return d, nil
 	}
-	if d, ok := r.cached(id, 0); ok {
+	if d, ok := r.cached(ctx, id, 0); ok {
 		return d, nil
 	}
 	if err := CheckURL(id); err != nil {
@@ -86,32 +79,31 @@ func (r *Resolver) resolve(ctx context.Context, id string) (Document, error) {
 	if err == nil || errors.Is(err, ErrInvalid) {
 		return d, err
 	}
-	if d, ok := r.cached(id, r.staleOnError); ok {
+	if d, ok := r.cached(ctx, id, r.staleOnError); ok {
 		return d, nil
 	}
 	return Document{}, fmt.Errorf("cimd: cannot fetch the document: %w", err)
 }
 
 // cached returns the document unless it expired more than grace ago.
-func (r *Resolver) cached(id string, grace time.Duration) (Document, bool) {
-	e, ok := r.cache.GetIfPresent(id)
+func (r *Resolver) cached(ctx context.Context, id string, grace time.Duration) (Document, bool) {
+	e, ok := r.cache.Get(ctx, id)
 	if !ok || time.Since(e.expires) >= grace {
 		return Document{}, false
 	}
 	return e.document, true
 }
 
-// refresh fetches the document and brings the cache up to date. Only one runs
-// at a time for an id.
+// refresh fetches the document and brings the cache up to date.
 func (r *Resolver) refresh(ctx context.Context, id string) (Document, error) {
 	// Another fetch may have finished since the caller checked the cache.
-	if d, ok := r.cached(id, 0); ok {
+	if d, ok := r.cached(ctx, id, 0); ok {
 		return d, nil
 	}
 	d, resp, err := r.fetch(ctx, id)
 	if isWithdrawn(err) {
 		// Otherwise StaleOnError could serve the old document during a later outage.
-		r.cache.Invalidate(id)
+		r.cache.Delete(id)
 	}
 	if err != nil {
 		return Document{}, err
@@ -120,9 +112,9 @@ func (r *Resolver) refresh(ctx context.Context, id string) (Document, error) {
 	lifetime := min(resp.Lifetime(defaultLifetime), maxLifetime)
 	if resp.Storable() && (lifetime > 0 || r.staleOnError > 0) {
 		// The key is not id, which may be a slice of a much larger request.
-		r.cache.Set(d.ClientID, &entry{document: d, expires: time.Now().Add(lifetime)})
+		r.cache.Set(ctx, d.ClientID, &entry{document: d, expires: time.Now().Add(lifetime)})
 	} else {
-		r.cache.Invalidate(id)
+		r.cache.Delete(id)
 	}
 	return d, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/digest"
 	"github.com/gooauthmcp/go-oauthmcp/internal/jwks"
 	"github.com/gooauthmcp/go-oauthmcp/internal/once"
+	"github.com/gooauthmcp/go-oauthmcp/internal/safehttp"
 )
 
 // Credentials are what a request says about its client.
@@ -108,6 +109,9 @@ func (r *Registry) checkClaims(c *Client, t *assertion.Token) error {
 
 func (r *Registry) checkSignature(ctx context.Context, c *Client, t *assertion.Token) error {
 	if c.JWKSURI != "" {
+		if c.Kind == Preregistered { // the host chose this URL
+			ctx = safehttp.WithReserve(ctx)
+		}
 		_, err := r.Keys.Verify(ctx, jwks.Source{URI: c.JWKSURI}, t.JWS)
 		return err
 	}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
-	"github.com/maypok86/otter/v2"
 	"golang.org/x/time/rate"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/safehttp"
@@ -37,7 +36,7 @@ var errRefetchLimited = errors.New("no cached key verifies the signature, and th
 // concurrent use, and keeps no goroutine between calls.
 type Cache struct {
 	client  *safehttp.Client
-	entries *otter.Cache[string, *entry]
+	entries *safehttp.Cache[*entry]
 	flights safehttp.Flights[*entry]
 	// fetches numbers the fetches as they begin. Clock readings could be equal.
 	fetches atomic.Uint64
@@ -53,15 +52,7 @@ type entry struct {
 
 // NewCache returns an empty Cache that fetches with client.
 func NewCache(client *safehttp.Client) *Cache {
-	return &Cache{
-		client: client,
-		// Expiry is checked on reading, since otter's own needs a goroutine.
-		entries: otter.Must(&otter.Options[string, *entry]{
-			MaximumWeight: maxCacheBytes,
-			Weigher:       weigh,
-			Executor:      func(task func()) { task() },
-		}),
-	}
+	return &Cache{client: client, entries: safehttp.NewCache(maxCacheBytes, weigh)}
 }
 
 // weigh estimates the bytes that an entry holds.
@@ -83,7 +74,7 @@ func (c *Cache) Verify(ctx context.Context, src Source, jws *jose.JSONWebSignatu
 		return nil, ErrSignature
 	}
 	fetchesBefore := c.fetches.Load()
-	e := c.fresh(src)
+	e := c.fresh(ctx, src)
 	for {
 		if e != nil {
 			payload, err := e.set.Verify(jws)
@@ -111,17 +102,17 @@ func (e *entry) hasRecentKey(keyID string) bool {
 }
 
 // fresh returns the cached entry, or nil if there is none or it has expired.
-func (c *Cache) fresh(src Source) *entry {
-	if e, ok := c.entries.GetIfPresent(src.cacheKey()); ok && time.Now().Before(e.expires) {
+func (c *Cache) fresh(ctx context.Context, src Source) *entry {
+	if e, ok := c.entries.Get(ctx, src.cacheKey()); ok && time.Now().Before(e.expires) {
 		return e
 	}
 	return nil
 }
 
 // replace returns a newer entry than tried, which is nil if there was none.
-// Only one runs at a time for a source.
+// For each source, one runs at a time for strangers and one in the reserve.
 func (c *Cache) replace(ctx context.Context, src Source, tried *entry) (*entry, error) {
-	current := c.fresh(src)
+	current := c.fresh(ctx, src)
 	switch {
 	case current != nil && current != tried:
 		return current, nil
@@ -139,7 +130,7 @@ func (c *Cache) replace(ctx context.Context, src Source, tried *entry) (*entry, 
 		next.refetches = current.refetches
 		next.refetches.Allow()
 	}
-	c.entries.Set(src.cacheKey(), next)
+	c.entries.Set(ctx, src.cacheKey(), next)
 	return next, nil
 }
 

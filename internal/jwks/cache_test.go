@@ -260,7 +260,7 @@ func TestCacheIsBoundedByBytes(t *testing.T) {
 		for i := range room + 20 {
 			must(p.cache.Verify(t.Context(), Source{URI: fmt.Sprint(keysURI, "?", i)}, byOld))
 		}
-		if n := p.cache.entries.EstimatedSize(); n > room || n < room/2 {
+		if n := p.cache.entries.Len(); n > room || n < room/2 {
 			t.Errorf("%d sets are cached, with room for %d", n, room)
 		}
 	})

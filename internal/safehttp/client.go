@@ -6,8 +6,8 @@
 // public addresses, checked after name resolution, and follows no redirect. It also
 // bounds the time, memory and connections that any one site can cost.
 //
-// Nothing is cached here. For callers that cache, [Response.Lifetime] reads the
-// caching headers and [Flights] merges concurrent fetches.
+// A Client caches nothing. For callers that do, there is a [Cache], [Response.Lifetime]
+// reads the caching headers, and [Flights] merges concurrent fetches.
 package safehttp
 
 import (
@@ -50,7 +50,7 @@ type Client struct {
 	policy    policy
 	transport http.RoundTripper
 	timeout   time.Duration
-	limiter   *limiter
+	limiters  split[*limiter]
 }
 
 // New returns a Client. It does no I/O.
@@ -59,10 +59,10 @@ func New(o Options) *Client {
 		policy:    policy{loopback: o.AllowLoopback, private: o.AllowPrivate},
 		transport: o.Transport,
 		timeout:   cmp.Or(o.Timeout, defaultTimeout),
-		limiter:   newLimiter(),
+		limiters:  split[*limiter]{newLimiter(), newLimiter()},
 	}
 	if c.transport == nil {
-		c.transport = newGuardedTransport(c.policy, o.Proxy, o.RootCAs, c.timeout)
+		c.transport = newGuardedTransport(c.policy, o.Proxy, o.RootCAs)
 	}
 	return c
 }
@@ -101,7 +101,7 @@ func (c *Client) get(ctx context.Context, rawURL string, maxBytes int64) (Respon
 
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
-	release, err := c.limiter.acquire(ctx, siteOf(u.Hostname()))
+	release, err := c.limiters.of(ctx).acquire(ctx, siteOf(u.Hostname()))
 	if err != nil {
 		return Response{}, err
 	}
@@ -109,6 +109,8 @@ func (c *Client) get(ctx context.Context, rawURL string, maxBytes int64) (Respon
 		// A transport that ignores its context keeps its slot, so that
 		// abandoned goroutines cannot pile up.
 		defer release()
+		ctx, closeSocket := withSocket(ctx)
+		defer closeSocket()
 		return c.roundTrip(ctx, u, maxBytes)
 	})
 }

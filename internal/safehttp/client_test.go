@@ -201,7 +201,7 @@ func TestAllSitesTogetherAreBounded(t *testing.T) {
 		}
 		c.Wait()
 		synctest.Wait()
-		if l := c.limiter; time.Since(start) != 5*time.Second || l.pending+len(l.sites)+len(l.slots) != 0 {
+		if l := c.limiters.shared; time.Since(start) != 5*time.Second || l.pending+len(l.sites)+len(l.slots) != 0 {
 			t.Errorf("after %v: %d pending, %d sites, %d turns", time.Since(start), l.pending, len(l.sites), len(l.slots))
 		}
 	})

@@ -173,7 +173,7 @@ func TestExplicitProxy(t *testing.T) {
 }
 
 func TestLoopbackNamesNeverGoToTheProxy(t *testing.T) {
-	transport := newGuardedTransport(policy{loopback: true}, &url.URL{Scheme: "http", Host: "proxy.example"}, nil, time.Second)
+	transport := newGuardedTransport(policy{loopback: true}, &url.URL{Scheme: "http", Host: "proxy.example"}, nil)
 	for host, proxied := range map[string]bool{
 		"127.0.0.1": false, "::1": false, "localhost": false,
 		"LOCALHOST.": false, "app.localhost": false, "localhost.localdomain": false,

@@ -8,6 +8,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
+	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
 	"github.com/gooauthmcp/go-oauthmcp/internal/redirect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/token"
 )
@@ -16,10 +17,10 @@ import (
 func (e *Endpoints) redeemCode(ctx context.Context, req *request) (issued grant.Issued, err error) {
 	defer func() { err = goneAs(catalog.InvalidCode, err) }()
 
-	if err := e.checkParameters(ctx, req, "code", "code_verifier"); err != nil {
+	if err := httpapi.RequirePresent(req.form, "code", "code_verifier"); err != nil {
 		return grant.Issued{}, err
 	}
-	code, err := e.Grants.Open(ctx, token.Code, req.form.Get("code"))
+	code, err := e.open(ctx, req, req.form.Get("code"), token.Code)
 	if err != nil {
 		return grant.Issued{}, err
 	}

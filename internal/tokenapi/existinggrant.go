@@ -8,23 +8,35 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
-	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
+	"github.com/gooauthmcp/go-oauthmcp/internal/safehttp"
+	"github.com/gooauthmcp/go-oauthmcp/internal/token"
 )
 
 // Redemption, refresh and revocation start from an existing grant, which remembers its client.
 // So a public client needs no lookup, and keeps working while the host of its metadata document
 // is down.
 
-// checkParameters checks that the required parameters are there, and then the client's proof of
-// identity, if it has sent one.
-func (e *Endpoints) checkParameters(ctx context.Context, req *request, required ...string) error {
-	if err := httpapi.RequirePresent(req.form, required...); err != nil {
-		return err
+// open returns the grant of a token of one of those kinds, and checks the client's proof of
+// identity, if it has sent one. A wrong proof is reported before a wrong token.
+func (e *Endpoints) open(ctx context.Context, req *request, text string, kinds ...token.Kind) (p grant.Presented, err error) {
+	for _, kind := range kinds {
+		p, err = e.Grants.Open(ctx, kind, text)
+		if !errors.Is(err, grant.ErrGone) {
+			break
+		}
 	}
-	if !req.credentials.HasProof() {
-		return nil
+	isOutage := err != nil && !errors.Is(err, grant.ErrGone)
+	if isOutage || !req.credentials.HasProof() {
+		return p, err
 	}
-	return e.authenticate(ctx, req)
+	// The proof may need the client's document and key set, which must not wait behind strangers'.
+	if err == nil && p.Grant.Client.ID == req.credentials.ID {
+		ctx = safehttp.WithReserve(ctx)
+	}
+	if err := e.authenticate(ctx, req); err != nil {
+		return grant.Presented{}, err
+	}
+	return p, err
 }
 
 // checkOwner checks that the request is from the client that the grant was issued to

@@ -12,6 +12,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/managed"
 	"github.com/gooauthmcp/go-oauthmcp/internal/once"
 	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/safehttp"
 )
 
 // redeemIDJAG is the JWT bearer grant (RFC 7523 §2.1) for an Identity Assertion JWT
@@ -20,10 +21,7 @@ func (e *Endpoints) redeemIDJAG(ctx context.Context, req *request) (grant.Issued
 	if err := httpapi.RequirePresent(req.form, "assertion"); err != nil {
 		return grant.Issued{}, err
 	}
-	if err := e.authenticate(ctx, req); err != nil {
-		return grant.Issued{}, err
-	}
-	a, err := e.Tenants.VerifyAssertion(ctx, req.form.Get("assertion"), req.client.ID())
+	a, err := e.verifyIDJAG(ctx, req)
 	if err != nil {
 		return grant.Issued{}, err
 	}
@@ -54,6 +52,19 @@ func (e *Endpoints) redeemIDJAG(ctx context.Context, req *request) (grant.Issued
 		return grant.Issued{}, catalog.AssertionReplayed
 	}
 	return grant.Issued{}, err
+}
+
+// verifyIDJAG checks the assertion and the client. A wrong client is reported first.
+func (e *Endpoints) verifyIDJAG(ctx context.Context, req *request) (managed.Assertion, error) {
+	a, err := e.Tenants.VerifyAssertion(ctx, req.form.Get("assertion"), req.credentials.ID)
+	// A tenant has vouched for this client, so its document and key set do not wait behind strangers'.
+	if err == nil {
+		ctx = safehttp.WithReserve(ctx)
+	}
+	if err := e.authenticate(ctx, req); err != nil {
+		return managed.Assertion{}, err
+	}
+	return a, err
 }
 
 func (e *Endpoints) admitIDJAG(ctx context.Context, req *request, a *managed.Assertion) (*grant.Grant, error) {

@@ -8,6 +8,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
+	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
 	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
 	"github.com/gooauthmcp/go-oauthmcp/internal/token"
 )
@@ -17,10 +18,10 @@ import (
 func (e *Endpoints) refresh(ctx context.Context, req *request) (issued grant.Issued, err error) {
 	defer func() { err = goneAs(catalog.InvalidRefreshToken, err) }()
 
-	if err := e.checkParameters(ctx, req, "refresh_token"); err != nil {
+	if err := httpapi.RequirePresent(req.form, "refresh_token"); err != nil {
 		return grant.Issued{}, err
 	}
-	presented, err := e.Grants.Open(ctx, token.Refresh, req.form.Get("refresh_token"))
+	presented, err := e.open(ctx, req, req.form.Get("refresh_token"), token.Refresh)
 	if err != nil {
 		return grant.Issued{}, err
 	}

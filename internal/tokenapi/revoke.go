@@ -33,14 +33,11 @@ func (e *Endpoints) RevokeHandler() http.Handler {
 }
 
 func (e *Endpoints) revoke(ctx context.Context, req *request) error {
-	if err := e.checkParameters(ctx, req, "token"); err != nil {
+	if err := httpapi.RequirePresent(req.form, "token"); err != nil {
 		return err
 	}
 	// A token says which kind it is, so token_type_hint is not needed (RFC 7009 §2.1).
-	presented, err := e.Grants.Open(ctx, token.Refresh, req.form.Get("token"))
-	if errors.Is(err, grant.ErrGone) {
-		presented, err = e.Grants.Open(ctx, token.Access, req.form.Get("token"))
-	}
+	presented, err := e.open(ctx, req, req.form.Get("token"), token.Refresh, token.Access)
 	if errors.Is(err, grant.ErrGone) {
 		return nil // RFC 7009 §2.2: an invalid token is no error
 	} else if err != nil {
