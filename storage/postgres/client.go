@@ -13,7 +13,7 @@ const clientColumns = `name, self_registered, redirect_uris, grant_types, scopes
 
 // AddClient implements [storage.ClientStore].
 func (s *Store) AddClient(ctx context.Context, c storage.Client) error {
-	return s.upsertClient(ctx, c, `expires_at = $11 WHERE stored.expires_at < coalesce($11, 'infinity')`)
+	return s.upsertClient(ctx, c, `expires_at = $11 WHERE stored.expires_at < coalesce($11::timestamptz, 'infinity')`)
 }
 
 // PutClient implements [storage.ClientStore].

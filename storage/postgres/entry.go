@@ -15,13 +15,13 @@ const uniqueViolation = "23505"
 // editDirectory runs the writes to one tenant's directory one at a time. Row
 // locks alone would deadlock: a change of members goes from a group to its
 // users, and a user's deletion goes the other way. Reads never wait.
-func (s *Store) editDirectory(ctx context.Context, in storage.Collection, f func(pgx.Tx) error) error {
+func (s *Store) editDirectory(ctx context.Context, in storage.Collection, f func(context.Context, pgx.Tx) error) error {
 	return s.withAdvisoryLock(ctx, in.Tenant+" "+in.Issuer, f)
 }
 
 // PutEntry implements [storage.Directory].
 func (s *Store) PutEntry(ctx context.Context, in storage.Collection, e storage.Entry, members storage.MemberChange) error {
-	return s.editDirectory(ctx, in, func(tx pgx.Tx) error {
+	return s.editDirectory(ctx, in, func(ctx context.Context, tx pgx.Tx) error {
 		serial, err := s.writeEntry(ctx, tx, in, e)
 		if err != nil {
 			return err
@@ -88,7 +88,7 @@ func (s *Store) GetEntry(ctx context.Context, in storage.Collection, id string) 
 
 // DeleteEntry implements [storage.Directory].
 func (s *Store) DeleteEntry(ctx context.Context, in storage.Collection, id string) error {
-	return s.editDirectory(ctx, in, func(tx pgx.Tx) error {
+	return s.editDirectory(ctx, in, func(ctx context.Context, tx pgx.Tx) error {
 		_, err := tx.Exec(ctx, s.prefix.apply(`DELETE FROM `+theEntry), in.Issuer, in.Tenant, in.Kind, id)
 		return err
 	})

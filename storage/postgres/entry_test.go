@@ -16,11 +16,11 @@ func TestPagingByAfterReadsEachRowAFewTimes(t *testing.T) {
 				config.ConnConfig.RuntimeParams["plan_cache_mode"] = plans
 				s := newStore(t, config, Options{})
 				addUsers(t, s, rows)
-				execute(t, s.pool, `INSERT INTO oauthmcp_entry_indexes SELECT entry_serial, issuer, tenant, kind, $1, id FROM oauthmcp_entry_indexes`, everyone)
-				execute(t, s.pool, analyze)
+				execute(t, s.pools.host, `INSERT INTO oauthmcp_entry_indexes SELECT entry_serial, issuer, tenant, kind, $1, id FROM oauthmcp_entry_indexes`, everyone)
+				execute(t, s.pools.host, analyze)
 				rowsRead := func() int {
-					execute(t, s.pool, `SELECT pg_stat_force_next_flush()`)
-					return count(t, s.pool, `SELECT
+					execute(t, s.pools.host, `SELECT pg_stat_force_next_flush()`)
+					return count(t, s.pools.host, `SELECT
 						(SELECT sum(seq_tup_read) FROM pg_stat_user_tables WHERE schemaname = current_schema) +
 						(SELECT sum(idx_tup_read) FROM pg_stat_user_indexes WHERE schemaname = current_schema)`)
 				}

@@ -24,12 +24,12 @@ func TestOneTenantsWritesLeaveConnectionsForOthers(t *testing.T) {
 
 	const writes = 8
 	results := make(chan error, writes)
-	check(t, otherReplica.editDirectory(ctx, users, func(pgx.Tx) error {
+	check(t, otherReplica.editDirectory(ctx, users, func(context.Context, pgx.Tx) error {
 		for n := range writes {
 			go func() { results <- put(ctx, users, n) }()
 		}
 		eventually(t, "a write waits", func() bool {
-			return count(t, otherReplica.pool, `SELECT count(*) FROM pg_stat_activity
+			return count(t, otherReplica.pools.host, `SELECT count(*) FROM pg_stat_activity
 				WHERE application_name = current_setting('application_name') AND wait_event_type = 'Lock'`) > 0
 		})
 		impatient, cancel := context.WithTimeout(ctx, 10*time.Millisecond)

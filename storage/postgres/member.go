@@ -14,7 +14,7 @@ import (
 
 // ChangeMembers implements [storage.Directory].
 func (s *Store) ChangeMembers(ctx context.Context, groups storage.Collection, id string, members storage.MemberChange) error {
-	return s.editDirectory(ctx, groups, func(tx pgx.Tx) error {
+	return s.editDirectory(ctx, groups, func(ctx context.Context, tx pgx.Tx) error {
 		serial, _, err := s.findEntry(ctx, tx, groups, id)
 		if err != nil {
 			return err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
-	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -58,7 +57,7 @@ func (p tablePrefix) apply(sql string) string {
 
 func (s *Store) prepareTables(ctx context.Context, skipMigrations bool) error {
 	// Replicas take turns, and each sees what the one before it did.
-	return s.withAdvisoryLock(ctx, "migrations", func(tx pgx.Tx) error {
+	return s.withAdvisoryLock(ctx, "migrations", func(ctx context.Context, tx pgx.Tx) error {
 		version, err := s.schemaVersion(ctx, tx)
 		if err != nil {
 			return err
@@ -83,15 +82,12 @@ func (s *Store) schemaVersion(ctx context.Context, tx pgx.Tx) (version int, err 
 	// Unlike to_regclass, pg_tables is not served from the session's cache, which
 	// may predate the migration that this one waited for.
 	const probe = `
-		SELECT current_setting('transaction_read_only')::boolean, EXISTS (
+		SELECT EXISTS (
 			SELECT FROM pg_tables
 			WHERE tablename = 'oauthmcp_migrations' AND schemaname = ANY (current_schemas(false)))`
-	var readOnly, exists bool
-	if err := tx.QueryRow(ctx, s.prefix.apply(probe)).Scan(&readOnly, &exists); err != nil {
+	var exists bool
+	if err := tx.QueryRow(ctx, s.prefix.apply(probe)).Scan(&exists); err != nil {
 		return 0, err
-	}
-	if readOnly {
-		return 0, errors.New("the connection is read-only; connect to the primary, since a standby can miss a revocation")
 	}
 	if exists {
 		err = tx.QueryRow(ctx, s.prefix.apply(`SELECT coalesce(max(version), 0) FROM oauthmcp_migrations`)).Scan(&version)

@@ -51,9 +51,9 @@ func TestHostRunsMigrations(t *testing.T) {
 
 func TestNewerSchemaIsRefused(t *testing.T) {
 	s := newStore(t, newSchema(t), Options{})
-	execute(t, s.pool, `INSERT INTO oauthmcp_migrations VALUES (99)`)
+	execute(t, s.pools.host, `INSERT INTO oauthmcp_migrations VALUES (99)`)
 	for _, skip := range []bool{false, true} {
-		_, err := New(t.Context(), s.pool, Options{SkipMigrations: skip})
+		_, err := New(t.Context(), s.pools.host, Options{SkipMigrations: skip})
 		wantError(t, err, "version 99, newer than")
 	}
 }

@@ -6,9 +6,12 @@
 // time. A host that migrates by itself runs [Migrations] and sets
 // [Options.SkipMigrations].
 //
-// The pool must lead to the primary, at PostgreSQL's default isolation level.
-// Writes are as durable as the server makes them: keep fsync and
-// synchronous_commit on, and fail over only to a synchronous standby.
+// Only a writable server's answers count, so the store follows a failover. While
+// the host's pool is stuck, as after the network has dropped packets, the store
+// uses a spare pool with the same settings and size.
+//
+// Writes are as durable as the server makes them: keep fsync on, and fail over
+// only to a synchronous standby.
 package postgres
 
 import (
@@ -17,6 +20,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -34,22 +38,24 @@ type Options struct {
 	// this package needs, so the role needs no right to create or alter them.
 	SkipMigrations bool
 	// SweepInterval is the time between removals of expired records: a minute if
-	// zero.
+	// zero. [New] removes some too.
 	SweepInterval time.Duration
-	// Logger is told when a sweep fails. If nil, it is [slog.Default].
+	// Logger is told when a sweep fails, and when the spare pool is in use. If nil,
+	// it is [slog.Default].
 	Logger *slog.Logger
 }
 
 // A Store is a [storage.Store] and a [storage.Directory] in PostgreSQL.
 type Store struct {
-	pool   *pgxpool.Pool
+	pools  *pools
+	logger *slog.Logger
 	prefix tablePrefix
 	// localLocks orders this replica's callers of withAdvisoryLock.
 	localLocks keyedMutex
 	deletions  coalesce.Queue[storage.Key]
 
-	stopSweeper context.CancelFunc
-	sweeperDone chan struct{}
+	stopBackground context.CancelFunc
+	background     sync.WaitGroup
 }
 
 var (
@@ -71,24 +77,28 @@ func New(ctx context.Context, pool *pgxpool.Pool, opts Options) (*Store, error) 
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{pool: pool, prefix: prefix, sweeperDone: make(chan struct{})}
+	logger := cmp.Or(opts.Logger, slog.Default())
+	background, stop := context.WithCancel(context.Background())
+	s := &Store{pools: newPools(pool, logger), logger: logger, prefix: prefix, stopBackground: stop}
+	s.background.Go(func() { s.pools.watch(background) })
 	if err := s.prepareTables(ctx, opts.SkipMigrations); err != nil {
+		_ = s.Close() // always nil
 		return nil, err
 	}
-
-	sweeperCtx, stop := context.WithCancel(context.Background())
-	s.stopSweeper = stop
-	go func() {
-		defer close(s.sweeperDone)
-		s.sweepEvery(sweeperCtx, cmp.Or(opts.SweepInterval, time.Minute), cmp.Or(opts.Logger, slog.Default()))
-	}()
+	more := s.sweepAtStart(ctx)
+	s.background.Go(func() {
+		if more {
+			s.sweepAll(background)
+		}
+		s.sweepEvery(background, cmp.Or(opts.SweepInterval, time.Minute))
+	})
 	return s, nil
 }
 
-// Close stops the removal of expired records, and returns nil. It leaves the
-// pool open.
+// Close stops the removal of expired records, closes the spare pool if there is
+// one, and returns nil. It leaves the host's pool open.
 func (s *Store) Close() error {
-	s.stopSweeper()
-	<-s.sweeperDone
+	s.stopBackground()
+	s.background.Wait()
 	return nil
 }

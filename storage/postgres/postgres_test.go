@@ -26,13 +26,17 @@ var (
 	later  = time.Now().Add(time.Hour)
 )
 
+func getenv(t testing.TB, name string) string {
+	value := os.Getenv(name)
+	if value == "" {
+		t.Skip(name + " is not set")
+	}
+	return value
+}
+
 // newSchema returns the configuration of a pool that sees only a new, empty schema.
 func newSchema(t testing.TB) *pgxpool.Config {
-	url := os.Getenv("OAUTHMCP_TEST_POSTGRES")
-	if url == "" {
-		t.Skip("OAUTHMCP_TEST_POSTGRES is not set")
-	}
-	config, err := pgxpool.ParseConfig(url)
+	config, err := pgxpool.ParseConfig(getenv(t, "OAUTHMCP_TEST_POSTGRES"))
 	check(t, err)
 	schema := "test_" + strings.ToLower(rand.Text())
 	admin := newPool(t, config)
@@ -111,7 +115,7 @@ func TestBadInput(t *testing.T) {
 	wantError(t, err, "cursor")
 }
 
-type call struct {
+type namedCall struct {
 	name string
 	run  func() error
 }
@@ -119,9 +123,9 @@ type call struct {
 func ignore[T any](_ T, err error) error { return err }
 
 // storeCalls has every method of a Store, in an order in which all succeed.
-func storeCalls(ctx context.Context, s *Store) []call {
+func storeCalls(ctx context.Context, s *Store) []namedCall {
 	client, raised := storage.Client{Key: key}, storage.Key{Issuer: issuer, ID: "0b"}
-	return []call{
+	return []namedCall{
 		{"AddClient", func() error { return s.AddClient(ctx, client) }},
 		{"PutClient", func() error { return s.PutClient(ctx, client) }},
 		{"GetClient", func() error { return ignore(s.GetClient(ctx, key)) }},
@@ -148,10 +152,10 @@ func storeCalls(ctx context.Context, s *Store) []call {
 }
 
 // directoryCalls is storeCalls for a Directory that has the group everyone.
-func directoryCalls(ctx context.Context, s *Store) []call {
+func directoryCalls(ctx context.Context, s *Store) []namedCall {
 	user := storage.Entry{ID: "0a", Version: 1, Name: "0a", Indexes: []string{"1d"}}
 	toggle := storage.MemberChange{Remove: []string{user.ID, digest(1)}, Add: []string{user.ID, digest(1)}}
-	return []call{
+	return []namedCall{
 		{"PutEntry", func() error { return s.PutEntry(ctx, users, user, storage.MemberChange{}) }},
 		{"GetEntry", func() error { return ignore(s.GetEntry(ctx, users, user.ID)) }},
 		{"ListEntries", func() error { return ignore(s.ListEntries(ctx, users, storage.EntryQuery{Index: "1d", Limit: 2})) }},
@@ -181,7 +185,7 @@ func TestOutageIsNeverANo(t *testing.T) {
 	calls := append(storeCalls(t.Context(), s), directoryCalls(t.Context(), s)...)
 
 	down.Store(true)
-	s.pool.Reset()
+	s.pools.host.Reset()
 	for _, c := range calls {
 		if err := c.run(); err == nil || errors.Is(err, storage.ErrNotFound) || errors.Is(err, storage.ErrConflict) {
 			t.Errorf("%s during an outage: %v", c.name, err)
@@ -203,7 +207,7 @@ func TestRecoversFromLostConnections(t *testing.T) {
 	endConnections := func() {
 		var conns []*pgxpool.Conn
 		for range config.MaxConns {
-			conn, err := s.pool.Acquire(t.Context())
+			conn, err := s.pools.host.Acquire(t.Context())
 			check(t, err)
 			conns = append(conns, conn)
 		}
@@ -232,7 +236,7 @@ func TestWriteThatWaitedForADeletionFindsNothing(t *testing.T) {
 	ctx := t.Context()
 	check(t, s.CreateGrant(ctx, storage.Grant{Key: key, Version: 1, ExpiresAt: later}, nil))
 	check(t, s.CreateCode(ctx, storage.Code{Key: key, ExpiresAt: later}))
-	tx, err := s.pool.Begin(ctx)
+	tx, err := s.pools.host.Begin(ctx)
 	check(t, err)
 	defer func() { _ = tx.Rollback(ctx) }()
 	_, err = tx.Exec(ctx, `DELETE FROM oauthmcp_grants; DELETE FROM oauthmcp_codes`)
@@ -242,7 +246,7 @@ func TestWriteThatWaitedForADeletionFindsNothing(t *testing.T) {
 	go func() { results <- s.SwapGrant(ctx, storage.Grant{Key: key, Version: 2, ExpiresAt: later}) }()
 	go func() { results <- s.ConsumeCode(ctx, key, "01") }()
 	eventually(t, "both writes wait", func() bool {
-		return count(t, s.pool, `SELECT count(*) FROM pg_stat_activity
+		return count(t, s.pools.host, `SELECT count(*) FROM pg_stat_activity
 			WHERE application_name = current_setting('application_name') AND wait_event_type = 'Lock'`) == 2
 	})
 	check(t, tx.Commit(ctx))

@@ -12,42 +12,48 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
-var errConnectionLost = errors.New("connection lost")
+// checkedBatch begins a transaction's statements with one that fails on a read-only node, whose
+// rows may predate a revocation, and that makes the commit wait for the disk. It costs no round
+// trip. The connection's own status would not do, since a pooler can change the server behind it.
+func checkedBatch() *pgx.Batch {
+	batch := new(pgx.Batch)
+	batch.Queue(`
+		SELECT current_setting('transaction_read_only')::boolean,
+			CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`,
+	).QueryRow(func(row pgx.Row) error {
+		var readOnly bool
+		err := row.Scan(&readOnly, nil)
+		if readOnly {
+			return errReadOnly
+		}
+		return err
+	})
+	return batch
+}
 
-// withConn lends f a connection. Every call to the database goes through it.
-func (s *Store) withConn(ctx context.Context, f func(*pgx.Conn) error) error {
-	conn, err := s.pool.Acquire(ctx)
+// run sends one statement, once, and returns its rows.
+func run[T any](ctx context.Context, s *Store, scan pgx.RowToFunc[T], sql string, args ...any) ([]T, error) {
+	var all []T
+	err := s.withConn(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		batch := checkedBatch()
+		batch.Queue(s.prefix.apply(sql), args...).Query(func(rows pgx.Rows) (err error) {
+			all, err = pgx.AppendRows([]T(nil), rows, scan)
+			return err
+		})
+		return conn.SendBatch(ctx, batch).Close()
+	})
 	if err != nil {
-		return fmt.Errorf("postgres: %w", err)
+		return nil, err
 	}
-	defer conn.Release()
-	err = f(conn.Conn())
-	if err == nil {
-		return nil
-	}
-	if conn.Conn().IsClosed() && ctx.Err() == nil {
-		// After a restart the pool's other connections are dead too, and each
-		// would fail one more call.
-		s.pool.Reset()
-		return fmt.Errorf("postgres: %w: %w", errConnectionLost, err)
-	}
-	return fmt.Errorf("postgres: %w", err)
+	return all, nil
 }
 
 // queryAll runs a statement that changes nothing, and so may run again on a new
 // connection. A write is never repeated: it may have landed.
-func queryAll[T any](ctx context.Context, s *Store, scan pgx.RowToFunc[T], sql string, args ...any) (all []T, err error) {
-	query := func(conn *pgx.Conn) error {
-		rows, err := conn.Query(ctx, s.prefix.apply(sql), args...)
-		if err != nil {
-			return err
-		}
-		all, err = pgx.AppendRows([]T(nil), rows, scan)
-		return err
-	}
-	err = s.withConn(ctx, query)
-	if errors.Is(err, errConnectionLost) {
-		err = s.withConn(ctx, query)
+func queryAll[T any](ctx context.Context, s *Store, scan pgx.RowToFunc[T], sql string, args ...any) ([]T, error) {
+	all, err := run(ctx, s, scan, sql, args...)
+	if errors.Is(err, errConnectionLost) || isReadOnly(err) {
+		return run(ctx, s, scan, sql, args...)
 	}
 	return all, err
 }
@@ -66,25 +72,20 @@ func queryOne[T any](ctx context.Context, s *Store, scan pgx.RowToFunc[T], sql s
 
 // exec runs a write that has no condition to fail.
 func (s *Store) exec(ctx context.Context, sql string, args ...any) error {
-	return s.withConn(ctx, func(conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, s.prefix.apply(sql), args...)
-		return err
-	})
+	_, err := run(ctx, s, pgx.RowTo[bool], sql, args...)
+	return err
 }
 
 // execConditional runs a write that selects true if it happened, false if it met
 // a conflict, and null if the record is missing.
 func (s *Store) execConditional(ctx context.Context, sql string, args ...any) error {
-	var done pgtype.Bool
-	err := s.withConn(ctx, func(conn *pgx.Conn) error {
-		return conn.QueryRow(ctx, s.prefix.apply(sql), args...).Scan(&done)
-	})
+	done, err := run(ctx, s, pgx.RowTo[pgtype.Bool], sql, args...)
 	switch {
 	case err != nil:
 		return err
-	case !done.Valid:
+	case !done[0].Valid:
 		return storage.ErrNotFound
-	case !done.Bool:
+	case !done[0].Bool:
 		return storage.ErrConflict
 	}
 	return nil
@@ -92,7 +93,7 @@ func (s *Store) execConditional(ctx context.Context, sql string, args ...any) er
 
 // withAdvisoryLock runs f in a transaction that holds the named lock, which all
 // replicas share. Each of f's statements sees all that earlier holders did.
-func (s *Store) withAdvisoryLock(ctx context.Context, lock string, f func(pgx.Tx) error) error {
+func (s *Store) withAdvisoryLock(ctx context.Context, lock string, f func(context.Context, pgx.Tx) error) error {
 	// Callers queue here first. If each held a connection while it waited for the
 	// lock, one tenant could take the whole pool.
 	unlock, err := s.localLocks.lock(ctx, lock)
@@ -102,13 +103,14 @@ func (s *Store) withAdvisoryLock(ctx context.Context, lock string, f func(pgx.Tx
 	defer unlock()
 	// The timeout frees the lock if this replica vanishes without hanging up.
 	const begin = `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '30s'`
-	return s.withConn(ctx, func(conn *pgx.Conn) error {
+	return s.withConn(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		return pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{BeginQuery: begin}, func(tx pgx.Tx) error {
-			_, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, string(s.prefix)+" "+lock)
-			if err != nil {
+			batch := checkedBatch()
+			batch.Queue(`SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, string(s.prefix)+" "+lock)
+			if err := tx.SendBatch(ctx, batch).Close(); err != nil {
 				return err
 			}
-			return f(tx)
+			return f(ctx, tx)
 		})
 	})
 }

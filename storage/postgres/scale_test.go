@@ -25,7 +25,7 @@ func digest(i int) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(strcon
 const digests = `(SELECT encode(sha256(i::text::bytea), 'hex') AS digest FROM generate_series(1, $1::int) i) digests`
 
 func addGrants(t testing.TB, s *Store, n int) {
-	execute(t, s.pool, `
+	execute(t, s.pools.host, `
 		WITH added AS (
 			INSERT INTO oauthmcp_grants (issuer, id, version, expires_at, data)
 			SELECT $2, digest, 1, $3, repeat(digest, 6)::bytea FROM `+digests+` RETURNING serial, id)
@@ -34,7 +34,7 @@ func addGrants(t testing.TB, s *Store, n int) {
 }
 
 func addUsers(t testing.TB, s *Store, n int) {
-	execute(t, s.pool, `
+	execute(t, s.pools.host, `
 		WITH added AS (
 			INSERT INTO oauthmcp_entries (issuer, tenant, kind, id, version, name, indexes, data)
 			SELECT $2, $3, 'user', digest, 1, digest, ARRAY[digest], repeat(digest, 6)::bytea FROM `+digests+` RETURNING serial, id)
@@ -58,15 +58,15 @@ func TestNoCallReadsManyRows(t *testing.T) {
 				s := newStore(t, config, Options{})
 				addGrants(t, s, rows)
 				addUsers(t, s, rows)
-				execute(t, s.pool, `INSERT INTO oauthmcp_clients (issuer, id, name, self_registered, jwks, jwks_uri)
+				execute(t, s.pools.host, `INSERT INTO oauthmcp_clients (issuer, id, name, self_registered, jwks, jwks_uri)
 					SELECT issuer, id, '', true, '', '' FROM oauthmcp_grants;
 					INSERT INTO oauthmcp_codes SELECT issuer, id, expires_at FROM oauthmcp_grants;
 					INSERT INTO oauthmcp_marks SELECT issuer, id, 1 FROM oauthmcp_grants`)
-				execute(t, s.pool, analyze)
+				execute(t, s.pools.host, analyze)
 
 				rowsRead := func() int {
-					execute(t, s.pool, `SELECT pg_stat_force_next_flush()`)
-					return count(t, s.pool, `SELECT
+					execute(t, s.pools.host, `SELECT pg_stat_force_next_flush()`)
+					return count(t, s.pools.host, `SELECT
 						(SELECT sum(seq_tup_read) FROM pg_stat_user_tables WHERE schemaname = current_schema) +
 						(SELECT sum(idx_tup_read) FROM pg_stat_user_indexes WHERE schemaname = current_schema)`)
 				}
@@ -132,7 +132,7 @@ func BenchmarkDirectory(b *testing.B) {
 		b.Run(fmt.Sprint("users=", size), func(b *testing.B) {
 			s, ctx := newStore(b, newSchema(b), Options{}), b.Context()
 			addUsers(b, s, size)
-			execute(b, s.pool, "VACUUM ANALYZE "+allTables)
+			execute(b, s.pools.host, "VACUUM ANALYZE "+allTables)
 			b.Run("FindPerson", func(b *testing.B) {
 				for b.Loop() {
 					page, err := s.ListEntries(ctx, users, storage.EntryQuery{Index: digest(1 + rand.IntN(size)), Limit: 2})
@@ -165,7 +165,7 @@ func BenchmarkGrants(b *testing.B) {
 		b.Run(fmt.Sprint("grants=", size), func(b *testing.B) {
 			s, ctx := newStore(b, newSchema(b), Options{}), b.Context()
 			addGrants(b, s, size)
-			execute(b, s.pool, "VACUUM ANALYZE "+allTables)
+			execute(b, s.pools.host, "VACUUM ANALYZE "+allTables)
 			get := func(b *testing.B) storage.Grant {
 				g, err := s.GetGrant(ctx, storage.Key{Issuer: issuer, ID: digest(1 + rand.IntN(size))})
 				check(b, err)

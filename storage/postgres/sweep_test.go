@@ -28,7 +28,7 @@ func TestSweepRemovesOnlyExpiredRecords(t *testing.T) {
 		newStore(t, config, Options{SweepInterval: time.Millisecond})
 	}
 	for table, want := range map[string]int{"clients": 2, "codes": 1, "grants": 1, "grant_indexes": 1, "marks": 2} {
-		eventually(t, table+" is swept", func() bool { return count(t, s.pool, `SELECT count(*) FROM oauthmcp_`+table) == want })
+		eventually(t, table+" is swept", func() bool { return count(t, s.pools.host, `SELECT count(*) FROM oauthmcp_`+table) == want })
 	}
 	live := storage.Key{Issuer: issuer, ID: digest(1)}
 	check(t, ignore(s.GetClient(ctx, key)))
@@ -41,9 +41,9 @@ func TestSweepIsBatchedAndSkipsLockedRows(t *testing.T) {
 	s := newStore(t, newSchema(t), Options{})
 	ctx := t.Context()
 	addGrants(t, s, 2*sweepBatchSize+500)
-	execute(t, s.pool, `UPDATE oauthmcp_grants SET expires_at = now() - interval '1 hour'`)
+	execute(t, s.pools.host, `UPDATE oauthmcp_grants SET expires_at = now() - interval '1 hour'`)
 	// A refresh that has not committed yet.
-	tx, err := s.pool.Begin(ctx)
+	tx, err := s.pools.host.Begin(ctx)
 	check(t, err)
 	defer func() { _ = tx.Rollback(ctx) }()
 	_, err = tx.Exec(ctx, `UPDATE oauthmcp_grants SET expires_at = $1 WHERE id = $2`, later, digest(1))
@@ -54,7 +54,7 @@ func TestSweepIsBatchedAndSkipsLockedRows(t *testing.T) {
 	}
 	check(t, s.sweep(ctx, "oauthmcp_grants"))
 	check(t, tx.Commit(ctx))
-	if n := count(t, s.pool, `SELECT count(*) FROM oauthmcp_grants`); n != 1 {
+	if n := count(t, s.pools.host, `SELECT count(*) FROM oauthmcp_grants`); n != 1 {
 		t.Errorf("%d grants are left, want only the refreshed one", n)
 	}
 	check(t, ignore(s.GetGrant(ctx, storage.Key{Issuer: issuer, ID: digest(1)})))
@@ -73,10 +73,25 @@ func (l logLines) Write(line []byte) (int, error) {
 func TestFailedSweepIsLoggedAndCloseLeavesThePool(t *testing.T) {
 	lines := make(logLines, 1)
 	s := newStore(t, newSchema(t), Options{SweepInterval: time.Millisecond, Logger: slog.New(slog.NewTextHandler(lines, nil))})
-	execute(t, s.pool, `DROP TABLE oauthmcp_codes`)
+	execute(t, s.pools.host, `DROP TABLE oauthmcp_codes`)
 	if line := <-lines; !strings.Contains(line, "table=oauthmcp_codes") {
 		t.Errorf("the log does not name the table: %s", line)
 	}
 	check(t, s.Close())
-	check(t, s.pool.Ping(context.Background()))
+	check(t, s.pools.host.Ping(context.Background()))
+}
+
+func TestShortLivesSweepToo(t *testing.T) {
+	config := newSchema(t)
+	s := newStore(t, config, Options{})
+	addGrants(t, s, 4*sweepBatchSize+500)
+	execute(t, s.pools.host, `UPDATE oauthmcp_grants SET expires_at = now() - interval '1 year'`)
+	left := func() int { return count(t, s.pools.host, `SELECT count(*) FROM oauthmcp_grants`) }
+
+	check(t, newStore(t, config, Options{SweepInterval: time.Hour}).Close())
+	if n := left(); n > 3*sweepBatchSize+500 {
+		t.Errorf("%d grants are left by a process that ended at once", n)
+	}
+	newStore(t, config, Options{SweepInterval: time.Hour})
+	eventually(t, "one that lives a little has removed the rest", func() bool { return left() == 0 })
 }
