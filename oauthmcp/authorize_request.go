@@ -48,7 +48,7 @@ func (b *browser) readRequest(ctx context.Context, query string) error {
 	}
 	b.event.SetClaimedClient(params.Get("client_id"))
 	req := &authRequest{state: params.Get("state"), loginHint: params.Get("login_hint")}
-	if req.client, err = b.clients.Lookup(ctx, params.Get("client_id")); err != nil {
+	if req.client, err = b.clients.Lookup(b.strangers.Attach(ctx), params.Get("client_id")); err != nil {
 		return err
 	}
 	if req.redirect, err = b.clients.Redirect(req.client, params.Get("redirect_uri")); err != nil {

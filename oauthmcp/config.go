@@ -34,6 +34,9 @@ type Config struct {
 	// Providers sign people in upstream. With an Authenticator too, they are used when
 	// it returns [UseProvider].
 	Providers []Provider
+	// SignInRate is how many sign-ins at a provider each replica begins a second (50), after
+	// a burst of 100 seconds' worth. One that stores over 2 KiB has a fiftieth of that rate.
+	SignInRate float64
 	// Accounts can refuse people whom a provider or a tenant vouches for, or link them
 	// to the host's accounts. A provider at which anyone can open an account needs it, if only as
 	// [Everyone].
@@ -115,6 +118,7 @@ type Config struct {
 	// delays revocation by as much. It is at most EntitlementTTL.
 	GrantCacheTTL time.Duration
 	// CallTimeout bounds each call to a store, a callback or another server (5 seconds).
+	// A request that would wait over a tenth of it for a busy store gets 503 at once.
 	CallTimeout time.Duration
 
 	// PathPrefix is where the endpoints are, below the issuer ("/oauth").
@@ -129,6 +133,10 @@ type Config struct {
 	// MaxBodySize is the most bytes of a call that the guard reads to apply
 	// Resource.Rules (4 MiB).
 	MaxBodySize int64
+	// BodyBudget is the most bytes that all request bodies may hold while they are being
+	// read, beyond 16 KiB for each (128 MiB, or four times MaxBodySize if that is more).
+	// A quarter of it is for callers who are not signed in.
+	BodyBudget int64
 	// SessionIdleTimeout is how long the gosdk and mcpgo adapters keep an MCP session that has
 	// no request and no open stream (1 hour).
 	SessionIdleTimeout time.Duration

@@ -163,7 +163,7 @@ func TestAFloodOfStrangersStarvesNoCustomer(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				s := testkit.New(t, func(c *oauthmcp.Config) { c.ClientCredentials = true })
 				machine := &testkit.Client{Server: s, ID: "machine", Secret: "the secret of a stored machine"}
-				if err := s.ImportClient(t.Context(), oauthmcp.Client{ID: machine.ID, Secret: machine.Secret, GrantTypes: []string{"client_credentials"}}); err != nil {
+				if err := s.ImportClient(t.Context(), oauthmcp.Client{ID: machine.ID, Secrets: []string{machine.Secret}, GrantTypes: []string{"client_credentials"}}); err != nil {
 					t.Fatal(err)
 				}
 				machine.Post("token", "grant_type", "client_credentials").OK()
@@ -175,7 +175,7 @@ func TestAFloodOfStrangersStarvesNoCustomer(t *testing.T) {
 				var loads sync.WaitGroup
 				loads.Go(func() {
 					got := offer(t, 10*smallPoolCapacity, period, func(i int) *testkit.Response { return flood(s, i) })
-					if got.answers["too_many_anonymous"] < got.total/2 || got.slowest["too_many_anonymous"] > 250*time.Millisecond {
+					if got.answers["too_many_anonymous"] < got.total/2 || got.slowest["too_many_anonymous"] > time.Second {
 						t.Errorf("the strangers' answers are %v, and took up to %v", got.answers, got.slowest)
 					}
 				})

@@ -129,7 +129,7 @@ func TestARegistrationExpiresUnlessACodeIsRedeemed(t *testing.T) {
 		time.Sleep(7*day - time.Second)
 		s.Seen(unused.Authorize("alice")).OK()
 		s.Register(namedRegistration(3))
-		s.Register(namedRegistration(0)) // which must not give it an expiry again
+		s.Register(namedRegistration(0)) // which must not shorten its life
 		time.Sleep(time.Second)
 		s.Seen(repeated.Authorize("alice")).OK()
 		for _, c := range []*testkit.Client{unused, approved} {
@@ -137,13 +137,66 @@ func TestARegistrationExpiresUnlessACodeIsRedeemed(t *testing.T) {
 		}
 		signInAndUse(s.Register(namedRegistration(1)))
 
-		for range 5 {
-			time.Sleep(80 * day)
-			token = used.Refresh(token).OK().RefreshToken
-		}
+		time.Sleep(80 * day)
+		used.Refresh(token).OK()
 		signInAndUse(used)
 		signInAndUse(confidential)
 		staysLocal(t, s, repeated.Authorize("alice"), 400, "unknown_client")
+	})
+}
+
+func TestASelfRegisteredClientGoes400DaysAfterItsLastUse(t *testing.T) {
+	const day = 24 * time.Hour
+	for kind, registration := range map[string]string{"public": namedRegistration(0), "confidential": `{"redirect_uris":["https://app.example/cb"]}`} {
+		for _, refreshes := range []int{0, 8} {
+			t.Run(fmt.Sprint(kind, refreshes), func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					s := testkit.New(t)
+					c := s.Register(registration)
+					token := c.SignIn("alice").RefreshToken
+					for range refreshes {
+						time.Sleep(80 * day)
+						token = c.Refresh(token).OK().RefreshToken
+					}
+					time.Sleep(23 * time.Hour)
+					if calls := s.Store.Calls(func() { c.Refresh(token).OK() }); slices.Contains(calls, "AddClient") {
+						t.Errorf("a second use in a day wrote the client: %v", calls)
+					}
+					time.Sleep(400 * day)
+					s.Seen(c.Authorize("alice")).OK()
+					time.Sleep(2 * day)
+					staysLocal(t, s, c.Authorize("alice"), 400, "unknown_client")
+				})
+			})
+		}
+	}
+}
+
+func TestASelfRegisteredClientOutlivesItsGrants(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const idle = 1000 * 24 * time.Hour
+		c := testkit.New(t, func(c *oauthmcp.Config) { c.RefreshIdle = idle }).Register(`{"redirect_uris":["https://app.example/cb"]}`)
+		token := c.SignIn("alice").RefreshToken
+		time.Sleep(idle - time.Minute)
+		c.Refresh(token).OK()
+	})
+}
+
+func TestARepeatedRegistrationIsSeldomWritten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := testkit.New(t)
+		id := s.Register(namedRegistration(0)).ID
+		calls := s.Store.Calls(func() {
+			for range 1000 { // for ten days
+				time.Sleep(864 * time.Second)
+				if again := s.Register(namedRegistration(0)).ID; again != id {
+					t.Fatalf("the ID changed from %s to %s", id, again)
+				}
+			}
+		})
+		if writes := len(slices.DeleteFunc(calls, func(method string) bool { return method != "AddClient" })); writes != 9 {
+			t.Errorf("%d writes, want one a day", writes)
+		}
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/capacity"
 	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
 	"github.com/gooauthmcp/go-oauthmcp/internal/discovery"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
@@ -47,7 +48,8 @@ func New(cfg Config) (*Server, error) {
 	var m mistakes.List
 	c.validate(&m)
 	urls := httpapi.NewURLs(c.Issuer, c.PathPrefix)
-	store := timedstore.Wrap(c.Store, c.CallTimeout)
+	meter := capacity.NewMeter(c.CallTimeout)
+	store := timedstore.Wrap(c.Store, c.CallTimeout, meter)
 	grantTypes := tokenapi.Enabled(tokenapi.Features{
 		BrowserSignIn: c.hasBrowserSignIn(), ClientCredentials: c.ClientCredentials, Enterprise: c.Enterprise != nil,
 	})
@@ -71,7 +73,8 @@ func New(cfg Config) (*Server, error) {
 	}
 
 	log := &audit.Log{Logger: c.Logger, Hook: auditHook(c.Audit), Timeout: c.CallTimeout}
-	respond := &httpapi.Responder{URLs: urls, Audit: log}
+	anonymousBodies, signedInBodies := newBodyBudgets(c)
+	respond := &httpapi.Responder{URLs: urls, Audit: log, AnonymousBodies: anonymousBodies}
 	tenants := newAuthority(c, log)
 	grants := &grant.Manager{
 		Issuer: c.Issuer, Keys: keys, KeyCheck: keyCheck, Store: store, Logger: c.Logger,
@@ -88,7 +91,7 @@ func New(cfg Config) (*Server, error) {
 		LinkAccount:  accountsHook(c.Accounts, c.CallTimeout),
 		Entitlements: entitlementsHook(c.Entitlements, c.CallTimeout),
 	}
-	verifiers := newVerifiers(c, grants, gate, log)
+	verifiers := newVerifiers(c, grants, gate, log, meter)
 	// A client that the host has not registered is of no use without a grant type for it.
 	servesAnyClient := len(registry.GrantTypes) > 0
 	takesRegistrations := c.Registration == RegistrationOn && servesAnyClient
@@ -99,14 +102,15 @@ func New(cfg Config) (*Server, error) {
 			authenticator: c.Authenticator, providers: providers, timeout: c.CallTimeout,
 			firstPartyClients: c.FirstPartyClients, rememberConsent: c.RememberConsent,
 			clients: registry, resources: resources, gate: gate, grants: grants, revoker: revoker, audit: log, respond: respond,
+			strangers: meter.NewShare(), signInRates: newSignInRates(c.SignInRate),
 		},
 		tokens: &tokenapi.Endpoints{
 			GrantTypes: grantTypes, Clients: registry, Resources: resources, Gate: gate, Grants: grants, Revoker: revoker,
-			Tenants: tenants, Marks: store, Audit: log, Respond: respond,
+			Tenants: tenants, Marks: store, Audit: log, Respond: respond, Capacity: meter, Strangers: tokenapi.NewStrangers(meter),
 			TakesRegistrations: takesRegistrations, RefreshDuringEntitlementOutage: c.RefreshDuringEntitlementOutage,
 		},
 		guard: guard.New(guard.Config{
-			Verifiers: verifiers, Keys: keys, Audit: log, Respond: respond,
+			Verifiers: verifiers, Keys: keys, Audit: log, Respond: respond, Bodies: signedInBodies,
 			AllowedOrigins: c.AllowedOrigins, MaxBodySize: c.MaxBodySize, EntitlementTTL: c.EntitlementTTL,
 			SessionIdleTimeout: c.SessionIdleTimeout,
 		}),

@@ -57,7 +57,7 @@ func (b *browser) stateKey(state string) storage.Key {
 // startSignIn sends the browser to a provider. It is never reached before consent.
 func (b *browser) startSignIn(ctx context.Context, p provider, in upstreamSignIn) error {
 	in.Provider, in.Browser, in.Nonce, in.Verifier = p.ID, b.browserID(), rand.Text(), oauth2.GenerateVerifier()
-	in.StartedAt = time.Now()
+	in.Query, in.StartedAt = queryToStore(in.Query), time.Now()
 	state := rand.Text() + rand.Text()
 	request := b.providerSignIn(in, state)
 	address, err := call.Get(ctx, b.timeout, func(ctx context.Context) (string, error) { return p.SignInURL(ctx, request) })
@@ -70,7 +70,10 @@ func (b *browser) startSignIn(ctx context.Context, p provider, in upstreamSignIn
 	if len(code.Data) > storage.MaxDataSize {
 		return catalog.QueryTooLong
 	}
-	if err := b.codes.CreateCode(ctx, code); err != nil && !errors.Is(err, storage.ErrConflict) {
+	if err := b.signInRates.take(len(code.Data)); err != nil {
+		return err
+	}
+	if err := b.codes.CreateCode(b.strangers.Attach(ctx), code); err != nil && !errors.Is(err, storage.ErrConflict) {
 		return fmt.Errorf("storing a sign-in: %w", err)
 	}
 	b.redirect(address)
@@ -134,7 +137,7 @@ func (b *browser) startOver(in upstreamSignIn) string {
 // loadSignIn returns a sign-in that this browser began at this provider, and has not
 // finished (RFC 9700 §4.7.1).
 func (b *browser) loadSignIn(ctx context.Context, key storage.Key, p provider) (upstreamSignIn, error) {
-	code, err := b.codes.GetCode(ctx, key)
+	code, err := b.codes.GetCode(b.strangers.Attach(ctx), key)
 	if errors.Is(err, storage.ErrNotFound) || (err == nil && (code.Receipt != "" || !code.ExpiresAt.After(time.Now()))) {
 		return upstreamSignIn{}, catalog.BadCallback.Because(errors.New("the state is unknown, expired or used"))
 	} else if err != nil {

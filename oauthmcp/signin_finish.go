@@ -78,7 +78,7 @@ func (b *browser) finishSignIn(ctx context.Context, in signedIn) error {
 // any failure now is nothing that they can retry, unless it is this server's own outage.
 func (b *browser) revalidate(ctx context.Context, query string) error {
 	err := b.readRequest(ctx, query)
-	if err == nil && b.request.query() != query {
+	if err == nil && queryToStore(b.request.query()) != queryToStore(query) {
 		return catalog.RevalidationFailed.Because(errors.New("the client would now get other scopes than the person approved"))
 	}
 	if err == nil || (catalog.Retryable(err) && !errors.Is(err, catalog.DocumentUnavailable)) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"math"
 	"net/url"
 	"slices"
 	"strings"
@@ -33,6 +34,8 @@ func (c Config) withDefaults() *Config {
 	c.EntitlementTTL = cmp.Or(c.EntitlementTTL, time.Minute)
 	c.CallTimeout = cmp.Or(c.CallTimeout, 5*time.Second)
 	c.MaxBodySize = cmp.Or(c.MaxBodySize, 4<<20)
+	c.BodyBudget = cmp.Or(c.BodyBudget, max(128<<20, c.leastBodyBudget()))
+	c.SignInRate = cmp.Or(c.SignInRate, 50)
 	c.SessionIdleTimeout = cmp.Or(c.SessionIdleTimeout, time.Hour)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	c.FirstPartyClients, c.AllowedOrigins = slices.Clone(c.FirstPartyClients), slices.Clone(c.AllowedOrigins)
@@ -142,4 +145,14 @@ func (c *Config) validateNumbers(m *mistakes.List) {
 	if c.MaxBodySize < 0 {
 		m.Add("MaxBodySize", "must be positive")
 	}
+	if least := c.leastBodyBudget(); c.BodyBudget < least {
+		m.Add("BodyBudget", "is %d; it must be at least %d, so that the largest body fits in a quarter of it", c.BodyBudget, least)
+	}
+	if !(c.SignInRate > 0) {
+		m.Add("SignInRate", "must be positive")
+	}
+}
+
+func (c *Config) leastBodyBudget() int64 {
+	return 4 * min(max(c.MaxBodySize, httpapi.MaxFormSize), math.MaxInt64/4)
 }

@@ -78,6 +78,7 @@ func newRegistry(m *mistakes.List, c *Config, store storage.Store, urls httpapi.
 		Issuer: c.Issuer, Store: store, Keys: newKeySetCache(c, false),
 		KeepsRegistered: c.Registration != RegistrationOff,
 		Registrations:   rate.NewLimiter(rate.Limit(c.RegistrationRate), c.RegistrationBurst),
+		RefreshIdle:     c.RefreshIdle,
 		GrantTypes:      grantTypes.ForSelfRegistration().Names(),
 		Redirects:       &redirect.Policy{},
 		Policy:          clientPolicyHook(c.ClientPolicy, c.CallTimeout),

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/digest"
@@ -52,28 +51,11 @@ func (r *Registry) Change(ctx context.Context, id string, write func(storage.Cli
 	return storage.ErrNotFound
 }
 
-// Keep stops a registration from expiring, once it is about to get tokens.
-func (r *Registry) Keep(ctx context.Context, c *Client) error {
-	if c.Kind != SelfRegistered || c.ExpiresAt.IsZero() {
-		return nil
-	}
-	err := r.Change(ctx, c.ID(), func(record storage.Client) error {
-		record.ExpiresAt = time.Time{}
-		return r.Store.AddClient(ctx, record)
-	})
-	if errors.Is(err, storage.ErrNotFound) {
-		return catalog.UnknownClient
-	} else if err != nil {
-		return fmt.Errorf("keeping a client: %w", err)
-	}
-	return nil
-}
-
 // checkNotDeleted refuses a registration that [Registry.Keep] brought back and could not delete
 // again. Only a public client can register under the same ID twice, and it needs no check: anyone
 // can make its record.
 func (r *Registry) checkNotDeleted(ctx context.Context, c *Client) error {
-	if c.Kind != SelfRegistered || c.Public || !c.ExpiresAt.IsZero() {
+	if c.Kind != SelfRegistered || c.Public {
 		return nil
 	}
 	n, err := r.deletions(ctx, c.ID())

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	unusedRegistrationLife = 7 * 24 * time.Hour
+	unusedRegistrationLife = 7 * day
 	maxKeptSize            = 4 << 10
 )
 
@@ -63,9 +63,14 @@ func (r *Registry) Register(ctx context.Context, body []byte) (Registration, err
 		record.SecretHashes = []string{HashSecret(reg.Secret)}
 	case None:
 		reg.ID = r.publicID(m)
-		_, err := r.Stored(ctx, reg.ID)
-		if reg.Repeat = err == nil; err != nil && !errors.Is(err, storage.ErrNotFound) {
+		stored, err := r.Stored(ctx, reg.ID)
+		if err != nil && !errors.Is(err, storage.ErrNotFound) {
 			return Registration{}, err
+		}
+		reg.Repeat = err == nil
+		// A repeat is outside the rate limit, so it moves the expiry at most once a day.
+		if reg.Repeat && lastsFor(stored, unusedRegistrationLife-day) {
+			return reg, nil
 		}
 	}
 	if !reg.Repeat && !r.Registrations.Allow() {

@@ -29,6 +29,8 @@ type Registry struct {
 	KeepsRegistered bool
 	// Registrations paces new registrations.
 	Registrations *rate.Limiter
+	// RefreshIdle is the setting of that name. A registration outlives its grants.
+	RefreshIdle time.Duration
 	// GrantTypes are those that a client may register for.
 	GrantTypes []string
 

@@ -25,6 +25,15 @@ func (g *Guard) requirement(r *http.Request, res *resource.Resource, bodies *htt
 	return &need, err
 }
 
+// ReadBody reads the body of a request that has been let in, within its caller's budget.
+func (g *Guard) ReadBody(r *http.Request) ([]byte, error) {
+	bodies := g.Respond.AnonymousBodies
+	if p := FromContext(r.Context()); p != nil && p.Subject != "" {
+		bodies = g.Bodies
+	}
+	return bodies.ReadBody(r, g.MaxBodySize)
+}
+
 func (g *Guard) inspect(r *http.Request, rules *resource.RuleSet, bodies *httpapi.BodyBudget) (resource.Requirement, error) {
 	body, err := bodies.ReadBody(r, g.MaxBodySize)
 	if err != nil {

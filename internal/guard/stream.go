@@ -3,8 +3,8 @@ package guard
 import (
 	"context"
 	"fmt"
+	"hash/fnv"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -92,8 +92,15 @@ func (g *Guard) run(w http.ResponseWriter, r *http.Request, c *call, next http.H
 // firstCheck spreads out the checks of streams that open together, as all do after a restart.
 // Later ones follow at intervals of EntitlementTTL, and so stay apart.
 func (g *Guard) firstCheck(c *call) time.Time {
-	half := g.EntitlementTTL / 2
-	if at := c.began.Add(half + rand.N(half)); at.Before(c.ExpiresAt) {
+	if c.verifier == nil {
+		return c.ExpiresAt
+	}
+	// A hash, and not chance, so that a test with a fake clock can be repeated.
+	const steps = 50
+	hash := fnv.New32a()
+	_, _ = hash.Write([]byte(c.Principal.Subject))
+	step := (hash.Sum32() + uint32(c.began.Nanosecond()/1000)) % steps
+	if at := c.began.Add(g.EntitlementTTL / (2 * steps) * time.Duration(steps+step)); at.Before(c.ExpiresAt) {
 		return at
 	}
 	return c.ExpiresAt

@@ -91,8 +91,10 @@ func (t *timed) SwapGrant(ctx context.Context, g storage.Grant) error {
 	return t.do(ctx, func(ctx context.Context) error { return t.store.SwapGrant(ctx, g) })
 }
 
+// DeleteGrant is not counted. A large revocation keeps a fixed number of these running for a long
+// time, and must not make the server turn everyone else away.
 func (t *timed) DeleteGrant(ctx context.Context, key storage.Key) error {
-	return t.do(ctx, func(ctx context.Context) error { return t.store.DeleteGrant(ctx, key) })
+	return call.Do(ctx, t.timeout, func(ctx context.Context) error { return t.store.DeleteGrant(ctx, key) })
 }
 
 func (t *timed) ListGrants(ctx context.Context, q storage.GrantQuery) (storage.GrantPage, error) {

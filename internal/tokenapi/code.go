@@ -40,7 +40,7 @@ func (e *Endpoints) redeemCode(ctx context.Context, req *request) (issued grant.
 	if err := req.checkScopesLeft(g, scopes, catalog.InvalidCode); err != nil {
 		return grant.Issued{}, err
 	}
-	if err := e.keepClient(ctx, req); err != nil {
+	if err := e.keepClient(ctx, req, g); err != nil {
 		return grant.Issued{}, err
 	}
 	return e.Grants.Redeem(ctx, code, strings.Join(scopes, " "), req.credentials.HasProof())

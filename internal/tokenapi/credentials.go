@@ -11,6 +11,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
 	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
+	"github.com/gooauthmcp/go-oauthmcp/internal/safehttp"
 )
 
 // readForm reads the body of a request to the token or the revocation endpoint. Only resource
@@ -26,7 +27,9 @@ func (e *Endpoints) readForm(r *http.Request) (url.Values, error) {
 
 // authenticate looks the client up, checks its proof, and checks that it may use the grant type.
 func (e *Endpoints) authenticate(ctx context.Context, req *request) error {
-	if !req.vouchedFor {
+	if req.vouchedFor {
+		ctx = safehttp.WithReserve(ctx) // for its document and key set
+	} else {
 		ctx = e.Strangers.forClient(req.credentials).Attach(ctx)
 	}
 	client, err := e.Clients.Authenticate(ctx, req.credentials)

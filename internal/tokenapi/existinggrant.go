@@ -3,12 +3,12 @@ package tokenapi
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
-	"github.com/gooauthmcp/go-oauthmcp/internal/safehttp"
 	"github.com/gooauthmcp/go-oauthmcp/internal/token"
 )
 
@@ -26,12 +26,9 @@ func (e *Endpoints) open(ctx context.Context, req *request, text string, kinds .
 		}
 	}
 	isOutage := err != nil && !errors.Is(err, grant.ErrGone)
+	req.vouchedFor = err == nil && p.Grant.Client.ID == req.credentials.ID
 	if isOutage || !req.credentials.HasProof() {
 		return p, err
-	}
-	// The proof may need the client's document and key set, which must not wait behind strangers'.
-	if err == nil && p.Grant.Client.ID == req.credentials.ID {
-		ctx = safehttp.WithReserve(ctx)
 	}
 	if err := e.authenticate(ctx, req); err != nil {
 		return grant.Presented{}, err
@@ -114,12 +111,15 @@ func (req *request) checkScopesLeft(g *grant.Grant, scopes []string, invalid *ca
 	return nil
 }
 
-// keepClient stops the client's registration from expiring, now that it is about to get tokens.
-func (e *Endpoints) keepClient(ctx context.Context, req *request) error {
-	if req.client == nil {
-		return nil
+// keepClient extends the client's registration, now that it is about to get tokens.
+func (e *Endpoints) keepClient(ctx context.Context, req *request, g *grant.Grant) error {
+	switch {
+	case req.client != nil:
+		return e.Clients.Keep(ctx, req.client)
+	case clients.Kind(g.Client.Kind) == clients.SelfRegistered:
+		return e.Clients.KeepRefreshed(ctx, g.Client.ID, time.UnixMilli(g.CreatedAt), time.UnixMilli(max(g.CreatedAt, g.RefreshedAt)))
 	}
-	return e.Clients.Keep(ctx, req.client)
+	return nil
 }
 
 // goneAs turns grant.ErrGone, which any step can return, into the refusal that names the kind of

@@ -12,7 +12,6 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/managed"
 	"github.com/gooauthmcp/go-oauthmcp/internal/once"
 	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
-	"github.com/gooauthmcp/go-oauthmcp/internal/safehttp"
 )
 
 // redeemIDJAG is the JWT bearer grant (RFC 7523 §2.1) for an Identity Assertion JWT
@@ -33,7 +32,7 @@ func (e *Endpoints) redeemIDJAG(ctx context.Context, req *request) (grant.Issued
 	if err != nil {
 		return grant.Issued{}, err
 	}
-	if err := e.keepClient(ctx, req); err != nil {
+	if err := e.keepClient(ctx, req, g); err != nil {
 		return grant.Issued{}, err
 	}
 	issued, err := e.Grants.Issue(ctx, g)
@@ -57,10 +56,7 @@ func (e *Endpoints) redeemIDJAG(ctx context.Context, req *request) (grant.Issued
 // verifyIDJAG checks the assertion and the client. A wrong client is reported first.
 func (e *Endpoints) verifyIDJAG(ctx context.Context, req *request) (managed.Assertion, error) {
 	a, err := e.Tenants.VerifyAssertion(ctx, req.form.Get("assertion"), req.credentials.ID)
-	// A tenant has vouched for this client, so its document and key set do not wait behind strangers'.
-	if err == nil {
-		ctx = safehttp.WithReserve(ctx)
-	}
+	req.vouchedFor = err == nil
 	if err := e.authenticate(ctx, req); err != nil {
 		return managed.Assertion{}, err
 	}

@@ -51,7 +51,7 @@ func (e *Endpoints) refresh(ctx context.Context, req *request) (issued grant.Iss
 	if err := req.checkScopesLeft(g, scopes, catalog.InvalidRefreshToken); err != nil {
 		return grant.Issued{}, err
 	}
-	if err := e.keepClient(ctx, req); err != nil {
+	if err := e.keepClient(ctx, req, g); err != nil {
 		return grant.Issued{}, err
 	}
 	return e.Grants.Rotate(ctx, presented, strings.Join(scopes, " "))

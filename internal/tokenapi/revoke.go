@@ -15,7 +15,7 @@ import (
 // grant.
 func (e *Endpoints) RevokeHandler() http.Handler {
 	return e.clientAPI(func(w http.ResponseWriter, r *http.Request, event *audit.Event) error {
-		form, err := readForm(r)
+		form, err := e.readForm(r)
 		if err != nil {
 			return err
 		}

@@ -11,7 +11,6 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/guard"
-	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
 )
 
 // serveSession passes r, the adapter's own copy of a request, to the SDK. To that, all who have no
@@ -27,7 +26,7 @@ func (h *handler) serveSession(w http.ResponseWriter, r *http.Request) {
 		id, r.Header = rand.Text(), r.Header.Clone()
 		r.Header.Set(guard.SessionHeader, id)
 	case id == "" && r.Method == http.MethodPost:
-		body, err := httpapi.ReadBody(r, h.adapter.Guard.MaxBodySize)
+		body, err := h.adapter.Guard.ReadBody(r)
 		if err != nil {
 			h.adapter.Server.WriteError(w, r, err)
 			return

@@ -137,7 +137,11 @@ func TestExpiringClientsAreCapped(t *testing.T) {
 	for n := range limit {
 		must(t, s.AddClient(ctx, storage.Client{Key: key(n), ExpiresAt: soon.Add(time.Duration(n+1) * time.Second)}))
 	}
-	// None of these adds an expiring client.
+	// None of these adds a client that expires soon.
+	for n := range 2 * limit {
+		inUse := storage.Client{Key: key(2*limit + n), ExpiresAt: soon.AddDate(1, 0, 0)}
+		must(t, s.AddClient(ctx, inUse))
+	}
 	must(t, s.PutClient(ctx, storage.Client{Key: key(-1)}))
 	must(t, s.AddClient(ctx, storage.Client{Key: key(-2)}))
 	must(t, s.AddClient(ctx, storage.Client{Key: key(5), ExpiresAt: soon}))
@@ -151,6 +155,14 @@ func TestExpiringClientsAreCapped(t *testing.T) {
 	holds(limit, false)
 	holds(1, true)
 	holds(-1, true)
+	holds(2*limit, true)
+
+	// One that comes into use, or is deleted, leaves room.
+	must(t, s.AddClient(ctx, storage.Client{Key: key(-2), ExpiresAt: soon.AddDate(1, 0, 0)}))
+	must(t, s.DeleteClient(ctx, key(2)))
+	must(t, s.AddClient(ctx, storage.Client{Key: key(-3), ExpiresAt: soon.Add(time.Hour)}))
+	must(t, s.AddClient(ctx, storage.Client{Key: key(-4), ExpiresAt: soon.Add(time.Hour)}))
+	holds(1, true)
 }
 
 func TestCallersBuffersAreNotKept(t *testing.T) {

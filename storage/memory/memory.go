@@ -8,8 +8,8 @@
 // under testing/synctest. Each write removes a few expired records.
 //
 // Anyone may register a client, so a Store holds at most 10,000 clients that
-// have an expiry, and makes room by dropping the one that would expire first.
-// It never drops a client that has no expiry.
+// expire within 30 days, as unused registrations do. It makes room by dropping
+// the one that would expire first, and drops no other client.
 package memory
 
 import (
@@ -25,11 +25,13 @@ type Store struct {
 	// mu is held by whoever writes to a table, and guards indexes. Gets do not
 	// take it.
 	mu      sync.Mutex
-	clients table[storage.Client]
+	clients table[client]
 	codes   table[code]
 	grants  table[grant]
 	marks   table[int64]
 	indexes shrinkingMap[storage.Key, *index]
+	// shortLivedClients counts the clients that are marked so.
+	shortLivedClients int
 
 	directoryMu sync.RWMutex
 	tenants     map[tenantKey]*tenant
@@ -43,6 +45,7 @@ var (
 // New returns an empty store.
 func New() *Store {
 	s := &Store{tenants: make(map[tenantKey]*tenant)}
+	s.clients.onRemove = s.uncountClient
 	s.grants.onRemove = s.removeFromIndexes
 	return s
 }

@@ -125,6 +125,8 @@ func (s *server) signInAtProvider(ctx context.Context, consent *httptest.Respons
 // useUpstream is a tool that calls the provider, and returns the status of its MCP request.
 func useUpstream(ctx context.Context, srv *oauthmcp.Server) int {
 	o := opOf(ctx)
+	// Requests that one check has let in together would otherwise race for the token.
+	_ = pause(ctx, theTool, "tool", func() error { return nil })
 	t, err := srv.UpstreamToken(ctx, string(o.grant.approval.org))
 	switch {
 	case errors.Is(err, oauthmcp.ErrDenied):

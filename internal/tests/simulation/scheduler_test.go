@@ -61,6 +61,8 @@ func (s simulator) simulate(seed uint64) *run {
 	if seed%2 == 0 {
 		r.cluster, makeHistory = s.tenants, r.tenantHistory
 	}
+	// The time of a stream's first check depends on the fraction of a second.
+	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
 	r.reset()
 	makeHistory()
 	return r
@@ -133,6 +135,7 @@ func (r *run) advance() {
 
 func (r *run) fateOf(c *call) fate {
 	switch {
+	case c.party == theTool:
 	case r.isDown(c):
 		c.op.metOutage = c.party
 		return fails

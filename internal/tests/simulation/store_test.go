@@ -28,6 +28,8 @@ const (
 	theStore    party = "store"
 	theProvider party = "provider"
 	theHost     party = "host"
+	// theTool never fails.
+	theTool party = "tool"
 )
 
 // A call has left the library, and waits for the scheduler.

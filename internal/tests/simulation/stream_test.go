@@ -47,10 +47,16 @@ func (r *run) open(o *op) {
 }
 
 func (r *run) observeStreams() {
-	// The later checks come with the context of the request that opened the stream.
+	// A later check comes with the context of a request that opened a stream. A grant's streams
+	// share it, and chance picks the request, so it is put down to the oldest of them.
 	for _, c := range r.calls {
-		if s := c.op.stream; s != nil && s.number != 0 {
-			c.op = s
+		s := c.op.stream
+		if s == nil || s.number == 0 {
+			continue
+		}
+		c.op = s
+		if i := slices.IndexFunc(r.streams, func(p *op) bool { return p.grant == s.grant && p.replica == s.replica && !p.done }); i >= 0 {
+			c.op = r.streams[i]
 		}
 	}
 	r.streams = slices.DeleteFunc(r.streams, func(s *op) bool {
