@@ -40,6 +40,9 @@ func configure(f flags, store fullStore) (oauthmcp.Config, error) {
 	if !f.demoLogin && f.upstreamIssuer == "" && f.tenants == "" {
 		return cfg, errors.New("nobody could sign in: give -demo-login, -upstream-issuer or -tenants")
 	}
+	if f.publicDiscovery {
+		cfg.Resources[0].Rules.Methods = publicDiscovery()
+	}
 	if path := os.Getenv("SSL_CERT_FILE"); path != "" && f.allowLoopbackFetch {
 		cfg.Network.RootCAs, err = loadRoots(path)
 		if err != nil {

@@ -64,6 +64,14 @@ func TestTools(t *testing.T) {
 	p.wantText(p.signIn(client, "bob", "").AccessToken, "export_notes", `{"notes":[]}`)
 }
 
+func TestPublicDiscovery(t *testing.T) {
+	const list = `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`
+	start(t, nil, "-demo-login").send(http.MethodPost, "/mcp", "", "application/json", list).want(401, "missing_token")
+	p := start(t, nil, "-demo-login", "-public-discovery")
+	p.send(http.MethodPost, "/mcp", "", "application/json", list).want(200, "whoami")
+	p.call("", "whoami", "{}").want(401, "missing_token")
+}
+
 func TestBillingHasThreeAnswers(t *testing.T) {
 	var body atomic.Pointer[string]
 	billing, status := serveBilling(t, func(string) string { return *body.Load() })

@@ -24,6 +24,7 @@ import (
 type flags struct {
 	addr, issuer, store              string
 	demoLogin, allowLoopbackFetch    bool
+	publicDiscovery                  bool
 	upstreamIssuer, upstreamClientID string
 	billingURL, tenants, pinned      string
 	schemes                          []string
@@ -37,6 +38,7 @@ func main() {
 	flag.StringVar(&f.issuer, "issuer", "", "public URL (default http:// and the bound address)")
 	flag.StringVar(&f.store, "store", "memory:", "memory:, sqlite:PATH, postgres://... or redis://...")
 	flag.BoolVar(&f.demoLogin, "demo-login", false, "sign in with any name; needs a loopback address")
+	flag.BoolVar(&f.publicDiscovery, "public-discovery", false, "let anyone connect and list the tools")
 	flag.StringVar(&f.upstreamIssuer, "upstream-issuer", "", "OpenID Connect issuer to sign in with")
 	flag.StringVar(&f.upstreamClientID, "upstream-client-id", "", "client ID at that issuer")
 	flag.StringVar(&f.billingURL, "billing-url", "", "service that says who is entitled")

@@ -28,6 +28,14 @@ func notesResource(url string) oauthmcp.Resource {
 	}
 }
 
+// publicDiscovery lets a client connect and list the tools. It signs in at its first call.
+func publicDiscovery() map[string]oauthmcp.Requirement {
+	public := oauthmcp.Requirement{Public: true}
+	return map[string]oauthmcp.Requirement{
+		"server/discover": public, "initialize": public, "notifications/initialized": public, "tools/list": public,
+	}
+}
+
 // newNotesServer returns the MCP server. Its tools check no scope or entitlement, because the guard
 // applies the resource's Rules before a call reaches them.
 func newNotesServer() *mcp.Server {

@@ -10,6 +10,8 @@
 //	go run ./report -bench SCIMFilter -runs 1 -count 5
 //	go run ./report -bench Growth -runs 1 -count 10  # loads its databases once
 //
+// The load command puts examples/fullserver under floods, overload and outages.
+//
 // Beside the peers, the library appears twice. "oauthmcp-wrapped" has the memory store behind a
 // plain wrapper, which is the path that every other store takes. "oauthmcp-shortcut" has the
 // *memory.Store itself, where the guard reads only a version, without a timeout.

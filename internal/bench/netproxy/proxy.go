@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -28,6 +29,7 @@ type Proxy struct {
 	cancel   context.CancelFunc
 	running  sync.WaitGroup
 	bytes    *rate.Limiter
+	requests atomic.Int64
 
 	mu     sync.Mutex
 	link   Link
@@ -62,6 +64,10 @@ func newProxy(link Link, dial func() (net.Conn, error)) *Proxy {
 
 // Addr returns the host and port to connect to.
 func (p *Proxy) Addr() string { return p.listener.Addr().String() }
+
+// Requests returns how many times the clients have sent something. Writes that arrive together
+// count once.
+func (p *Proxy) Requests() int64 { return p.requests.Load() }
 
 // SetLink changes the network, for open connections too.
 func (p *Proxy) SetLink(link Link) {

@@ -43,7 +43,7 @@ func (p *Proxy) serve(client net.Conn) {
 	var wg sync.WaitGroup
 	for from, to := range map[net.Conn]net.Conn{client: server, server: client} {
 		line := make(chan chunk, chunksInFlight)
-		wg.Go(func() { p.read(ctx, from, line) })
+		wg.Go(func() { p.read(ctx, from, from == client, line) })
 		wg.Go(func() {
 			if err := p.deliver(ctx, line, to); err != nil {
 				hangUp()
@@ -53,10 +53,13 @@ func (p *Proxy) serve(client net.Conn) {
 	wg.Wait()
 }
 
-func (p *Proxy) read(ctx context.Context, from net.Conn, line chan<- chunk) {
+func (p *Proxy) read(ctx context.Context, from net.Conn, isClient bool, line chan<- chunk) {
 	buffer := make([]byte, readBytes)
 	for {
 		n, err := io.ReadAtLeast(from, buffer, 1)
+		if isClient && n > 0 {
+			p.requests.Add(1)
+		}
 		p.waitForCap(ctx, n)
 		link, _ := p.state()
 		select {
