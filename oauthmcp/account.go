@@ -36,7 +36,7 @@ func (f AccountLinkerFunc) LinkAccount(ctx context.Context, u ExternalUser) (Use
 	return f(ctx, u)
 }
 
-// Everyone, as Config.Accounts, lets in all who can sign in, each under their own subject.
+// Everyone is a Config.Accounts that lets in all who can sign in, each under their own subject.
 var Everyone AccountLinker = AccountLinkerFunc(func(context.Context, ExternalUser) (User, error) { return User{}, nil })
 
 // accountsHook adapts the host's linker to admission. It returns nil for none.

@@ -48,9 +48,11 @@ func (b *browser) readRequest(ctx context.Context, query string) error {
 	}
 	b.event.SetClaimedClient(params.Get("client_id"))
 	req := &authRequest{state: params.Get("state"), loginHint: params.Get("login_hint")}
-	if req.client, err = b.clients.Lookup(b.strangers.Attach(ctx), params.Get("client_id")); err != nil {
+	req.client, err = b.clients.Lookup(b.lookups.Attach(ctx, params.Get("client_id")), params.Get("client_id"))
+	if err != nil {
 		return err
 	}
+	b.lookups.Found.Add(req.client.ID())
 	if req.redirect, err = b.clients.Redirect(req.client, params.Get("redirect_uri")); err != nil {
 		return err
 	}

@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/capacity"
@@ -48,9 +50,12 @@ type browserFlow struct {
 	audit     *audit.Log
 	respond   *httpapi.Responder
 
-	// strangers is the share of the store for all that happens before the person is known.
-	strangers   *capacity.Share
-	signInRates signInRates
+	// These are the shares of the store for all that happens before the person is known.
+	lookups                 *capacity.Lookups
+	signInStarts, callbacks *capacity.Share
+	signInRates             signInRates
+	// overLimitPages is how fast requests that are over a limit get a whole page.
+	overLimitPages *rate.Limiter
 }
 
 // hasSignIn reports whether anybody can sign in by browser.
@@ -112,6 +117,12 @@ func (b *browser) redirect(to string) {
 func (b *browser) fail(ctx context.Context, failure *catalog.Error) {
 	b.audit.Failure(ctx, b.event, failure)
 	body := b.respond.ErrorBody(failure)
+	if failure.Outcome == catalog.OverLimit && !httpapi.WantsJSON(b.r) && !b.overLimitPages.Allow() {
+		// Rendering a page for each request of a flood would take the CPU from customers.
+		httpapi.SetRetryAfter(b.w, failure)
+		http.Error(b.w, failure.Message+"\nReload this page in a moment.\n\n"+failure.Detail+"\n"+body.URI, failure.Status)
+		return
+	}
 	view := ErrorPage{
 		ID: failure.ID, Code: failure.Code, Status: failure.Status, Message: failure.Message, Detail: failure.Detail, Link: failure.Link,
 		HelpURL: body.URI,

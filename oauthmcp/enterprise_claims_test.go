@@ -25,7 +25,7 @@ func TestGroupResolverCanRefuseAPerson(t *testing.T) {
 			left.Store(true)
 			r := w.present(w.jag("alice"))
 			r.Fails(400, "not_in_directory")
-			if body := string(r.Body); !strings.Contains(body, want) || strings.Contains(body, "payroll") {
+			if body := r.Body; !strings.Contains(body, want) || strings.Contains(body, "payroll") {
 				t.Errorf("the refusal is %s, want %q and none of the host's error", body, want)
 			}
 			time.Sleep(time.Minute)
@@ -61,7 +61,7 @@ func TestAnUnusableGroupsClaimIsNamed(t *testing.T) {
 		w := newWorkplace(t)
 		r := w.present(w.jag("alice", tt.claims))
 		r.Fails(400, "no_matching_rule")
-		if named(string(r.Body)) != (tt.cause != "") {
+		if named(r.Body) != (tt.cause != "") {
 			t.Errorf("%v: the refusal is %s", tt.claims, r.Body)
 		}
 
@@ -103,7 +103,7 @@ func TestAnUnverifiedClaimMatchesNobody(t *testing.T) {
 				continue
 			}
 			r.Fails(400, "not_in_directory")
-			if !strings.Contains(string(r.Body), tt.flag) {
+			if !strings.Contains(r.Body, tt.flag) {
 				t.Errorf("%+v: the refusal is %s", tt, r.Body)
 			}
 		}

@@ -122,7 +122,7 @@ func TestATokenFromBeforeSCIMLacksAnyOtherClaim(t *testing.T) {
 		time.Sleep(time.Minute)
 		r := p.Call(old)
 		r.Fails(403, "not_in_directory")
-		if !strings.Contains(string(r.Body), "Connect again") {
+		if !strings.Contains(r.Body, "Connect again") {
 			t.Errorf("the refusal is %s", r.Body)
 		}
 		p.Call(current).OK()
@@ -132,10 +132,10 @@ func TestATokenFromBeforeSCIMLacksAnyOtherClaim(t *testing.T) {
 func TestSCIMNeedsTheServersIssuer(t *testing.T) {
 	w := newWorkplace(t)
 	config := scim.Config{Issuer: "https://other.example", BaseURL: "https://other.example/scim/", Tenants: w, Directory: memory.New(), Revoker: w.Server}
-	if _, err := scim.NewHandler(config); err == nil || !strings.Contains(err.Error(), w.Server.Issuer()) {
+	if _, err := scim.NewHandler(config); err == nil || !strings.Contains(err.Error(), w.Issuer()) {
 		t.Errorf("another issuer: %v", err)
 	}
-	config.Issuer = w.Server.Issuer()
+	config.Issuer = w.Issuer()
 	if _, err := scim.NewHandler(config); err != nil {
 		t.Error(err)
 	}

@@ -114,7 +114,7 @@ func TestAReplicaWithTheWrongKeySignsNobodyOut(t *testing.T) {
 }
 
 func TestAReplicaWithTheWrongKeyGivesNoCode(t *testing.T) {
-	onBothStores(t, func(t *testing.T, s *testkit.Server, upgrade func()) {
+	onBothStores(t, func(_ *testing.T, s *testkit.Server, upgrade func()) {
 		c := s.Client()
 		c.SignIn("alice")
 		upgrade()
@@ -207,7 +207,7 @@ func TestReplacingALeakedKeyTakesOneStep(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			onBothStores(t, func(t *testing.T, s *testkit.Server, upgrade func()) {
+			onBothStores(t, func(_ *testing.T, s *testkit.Server, upgrade func()) {
 				c := s.Client()
 				old := c.SignIn("alice")
 				upgrade()
@@ -244,7 +244,7 @@ func TestRevokedKeysAreChecked(t *testing.T) {
 
 func TestRotationNeedsNoFurtherStep(t *testing.T) {
 	const idle = 90 * 24 * time.Hour
-	onBothStores(t, func(t *testing.T, s *testkit.Server, upgrade func()) {
+	onBothStores(t, func(_ *testing.T, s *testkit.Server, upgrade func()) {
 		c := s.Client()
 		tokens := c.SignIn("alice")
 		upgrade()

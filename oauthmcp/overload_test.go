@@ -183,9 +183,10 @@ func TestAFloodOfStrangersStarvesNoCustomer(t *testing.T) {
 					perSecond int
 					send      func(int) *testkit.Response
 				}{
-					"calls":     {smallPoolCapacity / 2, func(int) *testkit.Response { return s.Call(tokens.AccessToken) }},
-					"refreshes": {5, func(int) *testkit.Response { return confidential.Refresh(tokens.RefreshToken) }},
-					"a machine": {5, func(int) *testkit.Response { return machine.Post("token", "grant_type", "client_credentials") }},
+					"calls":         {smallPoolCapacity / 2, func(int) *testkit.Response { return s.Call(tokens.AccessToken) }},
+					"refreshes":     {5, func(int) *testkit.Response { return confidential.Refresh(tokens.RefreshToken) }},
+					"consent pages": {5, func(int) *testkit.Response { return s.Seen(confidential.Authorize("alice")) }},
+					"a machine":     {5, func(int) *testkit.Response { return machine.Post("token", "grant_type", "client_credentials") }},
 				} {
 					loads.Go(func() {
 						if got := offer(t, load.perSecond, period, load.send); got.answers[""] != got.total {

@@ -3,6 +3,8 @@ package oauthmcp
 import (
 	"fmt"
 
+	"golang.org/x/time/rate"
+
 	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/capacity"
@@ -102,7 +104,8 @@ func New(cfg Config) (*Server, error) {
 			authenticator: c.Authenticator, providers: providers, timeout: c.CallTimeout,
 			firstPartyClients: c.FirstPartyClients, rememberConsent: c.RememberConsent,
 			clients: registry, resources: resources, gate: gate, grants: grants, revoker: revoker, audit: log, respond: respond,
-			strangers: meter.NewShare(), signInRates: newSignInRates(c.SignInRate),
+			lookups: meter.NewLookups(), signInStarts: meter.NewShare(), callbacks: meter.NewShare(),
+			signInRates: newSignInRates(c.SignInRate), overLimitPages: rate.NewLimiter(50, 200),
 		},
 		tokens: &tokenapi.Endpoints{
 			GrantTypes: grantTypes, Clients: registry, Resources: resources, Gate: gate, Grants: grants, Revoker: revoker,

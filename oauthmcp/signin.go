@@ -73,7 +73,7 @@ func (b *browser) startSignIn(ctx context.Context, p provider, in upstreamSignIn
 	if err := b.signInRates.take(len(code.Data)); err != nil {
 		return err
 	}
-	if err := b.codes.CreateCode(b.strangers.Attach(ctx), code); err != nil && !errors.Is(err, storage.ErrConflict) {
+	if err := b.codes.CreateCode(b.signInStarts.Attach(ctx), code); err != nil && !errors.Is(err, storage.ErrConflict) {
 		return fmt.Errorf("storing a sign-in: %w", err)
 	}
 	b.redirect(address)
@@ -137,7 +137,7 @@ func (b *browser) startOver(in upstreamSignIn) string {
 // loadSignIn returns a sign-in that this browser began at this provider, and has not
 // finished (RFC 9700 §4.7.1).
 func (b *browser) loadSignIn(ctx context.Context, key storage.Key, p provider) (upstreamSignIn, error) {
-	code, err := b.codes.GetCode(b.strangers.Attach(ctx), key)
+	code, err := b.codes.GetCode(b.callbacks.Attach(ctx), key)
 	if errors.Is(err, storage.ErrNotFound) || (err == nil && (code.Receipt != "" || !code.ExpiresAt.After(time.Now()))) {
 		return upstreamSignIn{}, catalog.BadCallback.Because(errors.New("the state is unknown, expired or used"))
 	} else if err != nil {

@@ -55,3 +55,24 @@ func TestSignInsAtAProviderHaveARateAndLargeOnesALowerOne(t *testing.T) {
 		w.redeem(w.allow())
 	})
 }
+
+func TestAFloodGetsPlainTextInPlaceOfPages(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newSSOWorld(t, func(c *oauthmcp.Config) { c.SignInRate = 0.001 })
+		consent := w.client.Authorize("")
+		w.redeem(w.Submit(consent, "decision", "allow"))
+		wantRefusal := func(contentType, text string) {
+			t.Helper()
+			p := w.Submit(consent, "decision", "allow")
+			if p.Status != 429 || p.Header.Get("Retry-After") == "" || !strings.HasPrefix(p.Header.Get("Content-Type"), contentType) || !strings.Contains(p.Body, text) {
+				t.Fatalf("got %d %v, want %s with %q: %s", p.Status, p.Header, contentType, text, p.Body)
+			}
+		}
+		for range 200 {
+			wantRefusal("text/html", "Try again")
+		}
+		wantRefusal("text/plain", "Reload")
+		time.Sleep(time.Second)
+		wantRefusal("text/html", "Try again")
+	})
+}

@@ -280,7 +280,7 @@ func TestAStalledClientLosesItsPlaceAmongLargeBodies(t *testing.T) {
 		w := newWorld(t)
 		w.addLargeGroups(0, 1000).lists = 10
 		listener, server := make(pipeListener), &http.Server{Handler: w.handler}
-		go server.Serve(listener)
+		go func() { _ = server.Serve(listener) }()
 		defer server.Close()
 		body := func(name string) string { return `{"displayName":"` + name + `"}` + strings.Repeat(" ", 300<<10) }
 		stall := func(body string, missing int) net.Conn {

@@ -1,6 +1,7 @@
 package capacity
 
 import (
+	"context"
 	"hash/maphash"
 
 	"github.com/maypok86/otter/v2"
@@ -33,4 +34,24 @@ func (k *Known) Remove(credential string) { k.hashes.Invalidate(maphash.String(k
 func (k *Known) Has(credential string) bool {
 	_, ok := k.hashes.GetIfPresent(maphash.String(k.seed, credential))
 	return ok
+}
+
+// Lookups has two shares for looking clients up, so that a flood of unknown IDs does not reach
+// the clients that have been found before.
+type Lookups struct {
+	Found          *Known
+	known, unknown *Share
+}
+
+// NewLookups returns two shares of the store that m measures.
+func (m *Meter) NewLookups() *Lookups {
+	return &Lookups{Found: NewKnown(), known: m.NewShare(), unknown: m.NewShare()}
+}
+
+// Attach returns a context whose store calls draw on the share for a credential.
+func (l *Lookups) Attach(ctx context.Context, credential string) context.Context {
+	if l.Found.Has(credential) {
+		return l.known.Attach(ctx)
+	}
+	return l.unknown.Attach(ctx)
 }

@@ -3,44 +3,59 @@ package capacity
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 )
 
-// shareSize is enough for thousands of calls a second to a store that is a millisecond away.
-const shareSize = 8
+const (
+	// shareSize is enough for thousands of calls a second to a store that is a millisecond away.
+	shareSize = 8
+	// floodedSize takes its place while callers are being refused. Most of them would be anyway, so
+	// the store's time is better spent on customers.
+	floodedSize = 2
+)
 
 // A Share is the part of the store that one kind of request from strangers may use. Each kind
 // has its own, so that a flood of registrations, say, stops nobody from signing in.
 type Share struct {
-	meter *Meter
-	slots chan struct{}
+	meter       *Meter
+	slots       *semaphore.Weighted
+	lastRefusal atomic.Pointer[time.Time]
 }
 
 // NewShare returns a share of the store that m measures.
 func (m *Meter) NewShare() *Share {
-	return &Share{meter: m, slots: make(chan struct{}, shareSize)}
+	return &Share{meter: m, slots: semaphore.NewWeighted(shareSize)}
 }
 
-// Acquire takes a slot, for which it waits a little, so that an honest burst gets through. The
-// caller must then call [Share.Release].
-func (s *Share) Acquire(ctx context.Context) error {
+// Acquire takes a slot, for which it waits a little, so that an honest burst gets through.
+func (s *Share) Acquire(ctx context.Context) (release func(), err error) {
 	if s.meter.isFuller(0.5) {
-		return catalog.TooManyAnonymous.Withf("None is taken while the store is busy with signed-in callers.")
+		return nil, catalog.TooManyAnonymous.Withf("None is taken while the store is busy with signed-in callers.")
 	}
-	select {
-	case s.slots <- struct{}{}:
-		return nil
-	case <-time.After(s.meter.maxWait / 2):
-		return catalog.TooManyAnonymous.Withf("The limit is %d lookups or writes of this kind at once.", shareSize)
-	case <-ctx.Done():
-		return fmt.Errorf("waiting for a turn: %w", ctx.Err())
+	size, wait := int64(shareSize), s.meter.maxWait/2
+	if last := s.lastRefusal.Load(); last != nil && time.Since(*last) < s.meter.maxWait {
+		// Each waiting request holds a connection. But with no wait at all, a sender that waits for
+		// its answers would send as fast as the CPU can refuse.
+		size, wait = floodedSize, wait/5
 	}
+	waiting, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	weight := shareSize / size
+	err = s.slots.Acquire(waiting, weight)
+	switch {
+	case err == nil:
+		return func() { s.slots.Release(weight) }, nil
+	case ctx.Err() != nil:
+		return nil, fmt.Errorf("waiting for a turn: %w", ctx.Err())
+	}
+	s.lastRefusal.Store(new(time.Now()))
+	return nil, catalog.TooManyAnonymous.Withf("The limit is %d lookups or writes of this kind at once, and %d in a flood.", shareSize, floodedSize)
 }
-
-// Release gives a slot back.
-func (s *Share) Release() { <-s.slots }
 
 type shareKey struct{}
 

@@ -14,6 +14,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/jwks"
 	"github.com/gooauthmcp/go-oauthmcp/internal/redirect"
+	"github.com/gooauthmcp/go-oauthmcp/internal/safehttp"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
@@ -119,9 +120,12 @@ func (r *Registry) lookupDocument(ctx context.Context, id string) (*Client, erro
 		return nil, err
 	}
 	doc, err := r.Documents.Resolve(ctx, id)
-	if errors.Is(err, cimd.ErrInvalid) {
+	switch {
+	case errors.Is(err, cimd.ErrInvalid):
 		return nil, catalog.InvalidDocument.Withf("%v.", err)
-	} else if err != nil {
+	case errors.Is(err, safehttp.ErrBusy):
+		return nil, catalog.Overloaded.Withf("The client's document was not fetched: %v.", safehttp.ErrBusy)
+	case err != nil:
 		return nil, catalog.DocumentUnavailable.Because(err)
 	}
 	return fromDocument(doc), nil

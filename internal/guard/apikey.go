@@ -77,10 +77,11 @@ func (v *APIKeys) Verify(ctx context.Context, q Query) (Result, error) {
 
 func (v *APIKeys) lookUp(ctx context.Context, q Query) (*admit.Principal, error) {
 	if !q.Running && v.Guesses.suspects(q.Credential) {
-		if err := v.Guesses.share.Acquire(ctx); err != nil {
+		release, err := v.Guesses.share.Acquire(ctx)
+		if err != nil {
 			return nil, err
 		}
-		defer v.Guesses.share.Release()
+		defer release()
 		ctx = context.WithoutCancel(ctx) // hanging up must not free the slot early
 	}
 	owner, err := v.Owner(ctx, q.Credential, q.Resource)

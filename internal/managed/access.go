@@ -152,11 +152,12 @@ func (a *Authority) directoryGroups(ctx context.Context, m *Member) ([]string, e
 	if a.Directory == nil {
 		return nil, errNoDirectory(tenant)
 	}
-	if cmp.Or(scim.MatchClaim, "sub") == "sub" {
+	switch {
+	case cmp.Or(scim.MatchClaim, "sub") == "sub":
 		match = m.Person.Subject
-	} else if m.matchProblem != "" {
+	case m.matchProblem != "":
 		return nil, catalog.NotInDirectory.Withf("%s", m.matchProblem)
-	} else if m.beforeDirectory && match == "" {
+	case m.beforeDirectory && match == "":
 		return nil, catalog.NotInDirectory.Withf(olderThanDirectory)
 	}
 	user, err := call.Get(ctx, a.Timeout, func(ctx context.Context) (directory.Member, error) {

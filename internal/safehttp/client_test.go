@@ -168,7 +168,7 @@ func (c *crowd) start(t *testing.T, n int, format string) {
 			switch _, err := c.Get(t.Context(), fmt.Sprintf(format, i), 1); {
 			case err == nil:
 				c.succeeded.Add(1)
-			case errors.Is(err, errBusy):
+			case errors.Is(err, ErrBusy):
 				c.refused.Add(1)
 			}
 		})

@@ -2,7 +2,6 @@ package safehttp
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/netip"
 	"sync"
@@ -15,11 +14,12 @@ import (
 const (
 	maxActive         = 512
 	maxActivePerSite  = 32
-	maxPending        = 8192
+	maxPending        = 4096
 	maxPendingPerSite = 1024
 )
 
-var errBusy = errors.New("too many fetches are waiting")
+// ErrBusy means that a fetch was not tried, because too many are waiting.
+var ErrBusy = fmt.Errorf("the limit on waiting fetches is %d, and %d for one site", maxPending, maxPendingPerSite)
 
 // A limiter bounds concurrent fetches. A fetch takes one of its own site's slots
 // before it asks for a shared one, so a slow site holds only a few of those.
@@ -80,7 +80,7 @@ func (l *limiter) join(name string) (*site, error) {
 	defer l.mu.Unlock()
 	s := l.sites[name]
 	if l.pending >= maxPending || s != nil && s.pending >= maxPendingPerSite {
-		return nil, errBusy
+		return nil, ErrBusy
 	}
 	if s == nil {
 		s = &site{slots: make(chan struct{}, maxActivePerSite)}

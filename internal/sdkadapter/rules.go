@@ -19,10 +19,10 @@ import (
 // so the names that cost most to find should come last.
 type Names func(mcpcall.Kind) iter.Seq[string]
 
-// A staleRule names a tool or prompt that the server lacks.
-type staleRule struct{ resource, field, name string }
+// A staleRuleError names a tool or prompt that the server lacks.
+type staleRuleError struct{ resource, field, name string }
 
-func (r staleRule) Error() string {
+func (r staleRuleError) Error() string {
 	return fmt.Sprintf("Rules.%s[%q] of %s names nothing that the MCP server has", r.field, r.name, r.resource)
 }
 
@@ -52,7 +52,7 @@ func (a *Adapter) CheckRules(ctx context.Context, c mcpcall.Call, names Names) e
 }
 
 // staleRules returns the rules that may have been meant for a call that has none.
-func (a *Adapter) staleRules(res *resource.Resource, c mcpcall.Call, names Names) (stale []staleRule) {
+func (a *Adapter) staleRules(res *resource.Resource, c mcpcall.Call, names Names) (stale []staleRuleError) {
 	kinds := []struct {
 		kind  mcpcall.Kind
 		field string
@@ -64,9 +64,9 @@ func (a *Adapter) staleRules(res *resource.Resource, c mcpcall.Call, names Names
 		}
 	}
 	for _, k := range kinds {
-		suspects := map[string]staleRule{}
+		suspects := map[string]staleRuleError{}
 		for name := range k.rules {
-			rule := staleRule{res.URL, k.field, name}
+			rule := staleRuleError{res.URL, k.field, name}
 			// A rule with the call's very name may be in the wrong map.
 			if _, logged := a.logged.Load(rule); !logged && (k.kind == c.Kind || name == c.Name) {
 				suspects[name] = rule

@@ -23,7 +23,7 @@ type Adapter struct {
 	Idle   IdleSessions
 	// ServersDiffer is set if a rule may well be for a tool that only another server has.
 	ServersDiffer bool
-	// logged holds each [staleRule] that has been reported.
+	// logged holds each [staleRuleError] that has been reported.
 	logged sync.Map
 }
 

@@ -31,7 +31,7 @@ var (
 func Check(issuer, tenantClaim string) error {
 	u, err := url.Parse(strings.ToLower(issuer))
 	if err != nil {
-		return nil
+		return nil //nolint:nilerr // what is no URL is no known issuer
 	}
 	directory, _, _ := strings.Cut(strings.TrimPrefix(u.Path, "/"), "/")
 	switch {

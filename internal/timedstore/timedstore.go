@@ -29,12 +29,13 @@ func get[T any](ctx context.Context, t *timed, f func(context.Context) (T, error
 	if share == nil {
 		return metered(ctx, t, f)
 	}
-	if err := share.Acquire(ctx); err != nil {
+	release, err := share.Acquire(ctx)
+	if err != nil {
 		return value, err
 	}
 	// A stranger who hangs up does not get the slot back while the store still works for them.
 	return call.Get(ctx, t.timeout, func(ctx context.Context) (T, error) {
-		defer share.Release()
+		defer release()
 		return metered(context.WithoutCancel(ctx), t, f)
 	})
 }

@@ -168,7 +168,7 @@ func TestAListOfToolsIsPrivateWithoutAFilter(t *testing.T) {
 	s := testkit.New(t, func(c *oauthmcp.Config) { c.Resources[0].Rules = oauthmcp.Rules{Default: public} })
 	h := s.Protect(gosdk.Handler(s.Server, newServerOf("notes"), modes["stateless"]))
 	for scope, authorization := range map[string][]string{"private": {"Bearer " + s.Client().SignIn("alice").AccessToken}, "public": nil} {
-		w, r := httptest.NewRecorder(), httptest.NewRequest("POST", testkit.Resource, strings.NewReader(list))
+		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, testkit.Resource, strings.NewReader(list))
 		r.Header = http.Header{
 			"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Authorization": authorization,
 			"Mcp-Protocol-Version": {"2026-07-28"}, "Mcp-Method": {"tools/list"},
@@ -187,7 +187,7 @@ func TestARuleThatNamesNothingRefusesWhatHasNoRule(t *testing.T) {
 		call, stale string
 	}{
 		"a misspelt tool":        {oauthmcp.Rules{Tools: rules{"whoamI": pro}}, toolCall("whoami"), "whoamI"},
-		"a misspelt prompt":      {oauthmcp.Rules{Prompts: rules{"sumary": pro}}, prompt, "sumary"},
+		"a misspelt prompt":      {oauthmcp.Rules{Prompts: rules{"summary_old": pro}}, prompt, "summary_old"},
 		"the wrong map":          {oauthmcp.Rules{Prompts: rules{"whoami": pro}}, toolCall("whoami"), "Rules.Prompts"},
 		"a rule of its own":      {oauthmcp.Rules{Tools: rules{"whoamI": pro, "whoami": {}}}, toolCall("whoami"), ""},
 		"a hidden tool's rule":   {oauthmcp.Rules{Tools: rules{"export": pro}}, toolCall("whoami"), ""},

@@ -120,7 +120,7 @@ func (s *site) connect(credential string) (*client.Client, *mcp.InitializeResult
 	}
 	var options []client.ClientOption
 	if s.legacy {
-		options = append(options, client.WithLegacyProtocolOnly())
+		options = append(options, client.WithLegacyProtocolOnly()) //nolint:staticcheck // older clients have sessions
 	}
 	wire := must(transport.NewStreamableHTTP(testkit.Resource, transport.WithHTTPBasicClient(&http.Client{Transport: s}), transport.WithHTTPHeaders(headers)))
 	c := client.NewClient(wire, options...)

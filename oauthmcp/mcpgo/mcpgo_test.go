@@ -120,8 +120,8 @@ func TestARuleThatNamesNothingRefusesWhatHasNoRule(t *testing.T) {
 			})
 		}
 		s.tools.AddTool(mcp.NewTool("search"), whoami)
-		addPrompt("sumary")
-		alice, prompt := s.as("alice"), mcp.GetPromptRequest{Params: mcp.GetPromptParams{Name: "sumary"}}
+		addPrompt("summary_old")
+		alice, prompt := s.as("alice"), mcp.GetPromptRequest{Params: mcp.GetPromptParams{Name: "summary_old"}}
 		if got := s.call(alice, "whoami"); strings.Contains(got, "alice") {
 			t.Errorf("a tool without a rule said %q", got)
 		}

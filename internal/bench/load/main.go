@@ -18,6 +18,7 @@ import (
 	"log"
 	"os"
 	"regexp"
+	"runtime/debug"
 	"time"
 )
 
@@ -51,6 +52,8 @@ func main() {
 	flag.StringVar(&o.store, "store", "", "postgres or redis (default both)")
 	flag.BoolVar(&o.short, "short", false, "use small loads, and hold no figure to its target")
 	flag.Parse()
+	// This process shares the cores with the server, and is also its network to the store.
+	debug.SetGCPercent(1000)
 	if err := runAll(os.Stdout, o); err != nil {
 		log.Fatal(err)
 	}
