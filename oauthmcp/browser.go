@@ -117,7 +117,7 @@ func (b *browser) redirect(to string) {
 func (b *browser) fail(ctx context.Context, failure *catalog.Error) {
 	b.audit.Failure(ctx, b.event, failure)
 	body := b.respond.ErrorBody(failure)
-	if failure.Outcome == catalog.OverLimit && !httpapi.WantsJSON(b.r) && !b.overLimitPages.Allow() {
+	if failure.Outcome == catalog.OverLimit && !httpapi.WantsJSON(b.r) && b.canReload() && !b.overLimitPages.Allow() {
 		// Rendering a page for each request of a flood would take the CPU from customers.
 		httpapi.SetRetryAfter(b.w, failure)
 		http.Error(b.w, failure.Message+"\nReload this page in a moment.\n\n"+failure.Detail+"\n"+body.URI, failure.Status)
@@ -152,6 +152,12 @@ func (b *browser) fail(ctx context.Context, failure *catalog.Error) {
 		b.audit.Failure(ctx, b.event, err)
 		_ = show(b, failure.Status, "error", nil, view) // the built-in page always renders
 	}
+}
+
+// canReload reports whether reloading the page does what "Try again" would. A callback that has
+// used up its state can be resumed only by its form.
+func (b *browser) canReload() bool {
+	return b.retry.Action == "" || b.retry.Method == b.r.Method
 }
 
 // isForClient reports whether a failure ends the authorization request. An outage does

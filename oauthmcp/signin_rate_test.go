@@ -3,6 +3,7 @@ package oauthmcp_test
 import (
 	"context"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -74,5 +75,33 @@ func TestAFloodGetsPlainTextInPlaceOfPages(t *testing.T) {
 		wantRefusal("text/plain", "Reload")
 		time.Sleep(time.Second)
 		wantRefusal("text/html", "Try again")
+	})
+}
+
+func TestARefusalAfterTheProvidersAnswerKeepsItsFormInAFlood(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newSSOWorld(t)
+		w.client = w.Register(namedRegistration(0))
+		b, callback := w.pause()
+		w.Store.SetHook(func(method string, call func() error) error {
+			if method == "GetClient" {
+				time.Sleep(time.Second)
+			}
+			return call()
+		})
+		var flood sync.WaitGroup
+		for range 300 {
+			flood.Go(func() { w.client.Authorize("") })
+		}
+		synctest.Wait()
+		time.Sleep(time.Millisecond) // so that the flood is refused first, and takes all the pages
+		page := w.Open(b, callback)
+		flood.Wait()
+
+		w.Seen(page).Fails(429, "too_many_anonymous")
+		if !page.Fields.Has("request") {
+			t.Fatalf("the state is used, and nothing can resume the sign-in: %s", page.Body)
+		}
+		w.redeem(w.Submit(page, "", ""))
 	})
 }
