@@ -238,3 +238,31 @@ func TestAFloodOfWrongAPIKeysStarvesNoKeyThatHasWorked(t *testing.T) {
 		}
 	})
 }
+
+func TestAShareRecoversFromABurstUnderALoadThatFitsIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := testkit.New(t)
+		c := s.Register(namedRegistration(0))
+		authorize := func(int) *testkit.Response {
+			return s.Do(http.MethodGet, c.AuthorizeURL(), "", "Cookie", "user=alice", "Accept", "application/json")
+		}
+		// A whole share then makes 80 lookups a second, and a flooded one 20.
+		s.Store.SetHook(func(method string, call func() error) error {
+			if method == "GetClient" {
+				time.Sleep(100 * time.Millisecond)
+			}
+			return call()
+		})
+		const steady = 40
+		if got := offer(t, steady, 2*time.Second, authorize); got.answers[""] != got.total {
+			t.Fatalf("before the burst, the answers are %v", got.answers)
+		}
+		if got := offer(t, 10*steady, time.Second, authorize); got.answers["too_many_anonymous"] == 0 {
+			t.Fatalf("in the burst, the answers are %v", got.answers)
+		}
+		offer(t, steady, 2*time.Second, authorize)
+		if got := offer(t, steady, 5*time.Second, authorize); got.answers[""] != got.total {
+			t.Errorf("after the burst, the answers are %v", got.answers)
+		}
+	})
+}
