@@ -266,3 +266,32 @@ func TestAShareRecoversFromABurstUnderALoadThatFitsIt(t *testing.T) {
 		}
 	})
 }
+
+func TestAFloodWithTheIDOfAKeyedMachineStarvesNoMachineWithASecret(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, key := testkit.New(t, func(c *oauthmcp.Config) { c.ClientCredentials = true }), newClientKey()
+		keyed := &testkit.Client{Server: s, ID: "keyed"}
+		machine := &testkit.Client{Server: s, ID: "machine", Secret: "the secret of a stored machine"}
+		for _, c := range []oauthmcp.Client{{ID: keyed.ID, JWKS: key.set()}, {ID: machine.ID, Secrets: []string{machine.Secret}}} {
+			c.GrantTypes = []string{"client_credentials"}
+			if err := s.ImportClient(t.Context(), c); err != nil {
+				t.Fatal(err)
+			}
+		}
+		asMachine(keyed, key.proof(keyed, nil)...).OK()
+		asMachine(machine).OK()
+		s.Store.SetHook(newSmallPool().hook)
+
+		var flood sync.WaitGroup
+		flood.Go(func() {
+			got := offer(t, 10*smallPoolCapacity, 2*time.Second, func(int) *testkit.Response { return asMachine(keyed) })
+			if got.answers["too_many_anonymous"] < got.total/2 {
+				t.Errorf("the strangers' answers are %v", got.answers)
+			}
+		})
+		if got := offer(t, 10, 2*time.Second, func(int) *testkit.Response { return asMachine(machine) }); got.answers[""] != got.total {
+			t.Errorf("the machine's answers are %v", got.answers)
+		}
+		flood.Wait()
+	})
+}

@@ -30,7 +30,7 @@ func (e *Endpoints) authenticate(ctx context.Context, req *request) error {
 	if req.vouchedFor {
 		ctx = safehttp.WithReserve(ctx) // for its document and key set
 	} else {
-		ctx = e.Strangers.clients.Attach(ctx, fingerprint(req.credentials))
+		ctx = e.Strangers.lookups(req.credentials).Attach(ctx, fingerprint(req.credentials))
 	}
 	client, err := e.Clients.Authenticate(ctx, req.credentials)
 	if err != nil {

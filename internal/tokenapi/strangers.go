@@ -10,13 +10,21 @@ import (
 // Strangers holds the shares of the store for requests that bring no valid token.
 type Strangers struct {
 	registrations *capacity.Share
-	// A machine has only its client credentials, which take a lookup to tell from junk.
-	clients *capacity.Lookups
+	// A machine has only its client credentials, which take a lookup to tell from junk. Anyone can
+	// pass for a known client that has no secret, so those are apart.
+	withSecret, withoutSecret *capacity.Lookups
 }
 
 // NewStrangers returns shares of the store that meter measures.
 func NewStrangers(meter *capacity.Meter) *Strangers {
-	return &Strangers{registrations: meter.NewShare(), clients: meter.NewLookups()}
+	return &Strangers{registrations: meter.NewShare(), withSecret: meter.NewLookups(), withoutSecret: meter.NewLookups()}
+}
+
+func (s *Strangers) lookups(cred clients.Credentials) *capacity.Lookups {
+	if len(cred.Secrets) > 0 {
+		return s.withSecret
+	}
+	return s.withoutSecret
 }
 
 // fingerprint has the secret too, since anyone can learn a client's ID.

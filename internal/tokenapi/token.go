@@ -115,7 +115,7 @@ func (e *Endpoints) tokenHandler(offered GrantTypes) http.Handler {
 			return err
 		}
 		if !req.vouchedFor {
-			e.Strangers.clients.Found.Add(fingerprint(credentials))
+			e.Strangers.lookups(credentials).Found.Add(fingerprint(credentials))
 		}
 		e.recordIssue(r.Context(), event, grantType.event, issued)
 		httpapi.WriteJSON(w, http.StatusOK, tokenResponse{
