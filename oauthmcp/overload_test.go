@@ -295,3 +295,21 @@ func TestAFloodWithTheIDOfAKeyedMachineStarvesNoMachineWithASecret(t *testing.T)
 		flood.Wait()
 	})
 }
+
+func TestAFloodOfStrangersCutsNoStream(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := testkit.New(t, func(c *oauthmcp.Config) { c.EntitlementTTL, c.CallTimeout = time.Second, time.Second })
+		c := s.Client()
+		var streams []context.Context
+		for i := range 20 {
+			streams = append(streams, openGuardedStream(t, s, c.SignIn(fmt.Sprint("user", i)).AccessToken))
+		}
+		s.Store.SetHook(newSmallPool().hook)
+		got := offer(t, 10*smallPoolCapacity, 3*time.Second, func(i int) *testkit.Response { return s.TryRegister(namedRegistration(i)) })
+		s.Store.SetHook(nil)
+		time.Sleep(time.Second) // for the checks that are under way
+		if n := countCut(streams); n > 0 || got.answers["too_many_anonymous"] == 0 {
+			t.Errorf("%d streams were cut, and the strangers' answers are %v", n, got.answers)
+		}
+	})
+}
