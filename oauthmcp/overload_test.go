@@ -313,3 +313,38 @@ func TestAFloodOfStrangersCutsNoStream(t *testing.T) {
 		}
 	})
 }
+
+func TestAFloodWithARevokedTokenStarvesNoCustomer(t *testing.T) {
+	for name, flood := range map[string]func(c *testkit.Client, revoked *testkit.Response) *testkit.Response{
+		"calls": func(c *testkit.Client, revoked *testkit.Response) *testkit.Response {
+			return c.Server.Call(revoked.AccessToken)
+		},
+		"refreshes": func(c *testkit.Client, revoked *testkit.Response) *testkit.Response {
+			return c.Refresh(revoked.RefreshToken)
+		},
+		"revocations": func(c *testkit.Client, revoked *testkit.Response) *testkit.Response {
+			return c.Post("revoke", "token", revoked.RefreshToken)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s := testkit.New(t)
+				c := s.Client()
+				alice, revoked := c.SignIn("alice"), c.SignIn("bob")
+				c.Post("revoke", "token", revoked.RefreshToken).OK()
+				s.Store.SetHook(newSmallPool().hook)
+
+				var strangers sync.WaitGroup
+				strangers.Go(func() {
+					offer(t, 10*smallPoolCapacity, 2*time.Second, func(int) *testkit.Response { return flood(c, revoked) })
+				})
+				if got := offer(t, smallPoolCapacity/2, 2*time.Second, func(int) *testkit.Response { return s.Call(alice.AccessToken) }); got.answers[""] != got.total {
+					t.Errorf("the answers are %v", got.answers)
+				}
+				strangers.Wait()
+				time.Sleep(time.Second)
+				s.Call(revoked.AccessToken).Fails(401, "invalid_token")
+			})
+		})
+	}
+}

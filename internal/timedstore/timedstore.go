@@ -15,13 +15,16 @@ import (
 
 // Wrap returns s with every method run by [call.Get].
 func Wrap(s storage.Store, timeout time.Duration, meter *capacity.Meter) storage.Store {
-	return &timed{s, timeout, meter}
+	return &timed{store: s, timeout: timeout, meter: meter, missing: capacity.NewKnown(), rereads: meter.NewShare()}
 }
 
 type timed struct {
 	store   storage.Store
 	timeout time.Duration
 	meter   *capacity.Meter
+	// missing has the IDs of grants that were not found, and rereads is the share for them.
+	missing *capacity.Known
+	rereads *capacity.Share
 }
 
 func get[T any](ctx context.Context, t *timed, f func(context.Context) (T, error)) (value T, err error) {
@@ -84,8 +87,19 @@ func (t *timed) CreateGrant(ctx context.Context, g storage.Grant, indexes []stri
 	return t.do(ctx, func(ctx context.Context) error { return t.store.CreateGrant(ctx, g, indexes) })
 }
 
+// GetGrant counts whoever keeps presenting a revoked token as a stranger, although its MAC is good.
 func (t *timed) GetGrant(ctx context.Context, key storage.Key) (storage.Grant, error) {
-	return get(ctx, t, func(ctx context.Context) (storage.Grant, error) { return t.store.GetGrant(ctx, key) })
+	wasMissing := t.missing.Has(key.ID)
+	if wasMissing {
+		ctx = t.rereads.Attach(ctx)
+	}
+	g, err := get(ctx, t, func(ctx context.Context) (storage.Grant, error) { return t.store.GetGrant(ctx, key) })
+	if errors.Is(err, storage.ErrNotFound) {
+		t.missing.Add(key.ID)
+	} else if err == nil && wasMissing {
+		t.missing.Remove(key.ID)
+	}
+	return g, err
 }
 
 func (t *timed) SwapGrant(ctx context.Context, g storage.Grant) error {
