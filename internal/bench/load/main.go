@@ -19,6 +19,7 @@ import (
 	"os"
 	"regexp"
 	"runtime/debug"
+	"slices"
 	"time"
 )
 
@@ -107,8 +108,8 @@ type run struct {
 func (r *run) atEnd(f func() error) { r.cleanups = append(r.cleanups, f) }
 
 func (r *run) cleanUp() (err error) {
-	for i := len(r.cleanups) - 1; i >= 0; i-- {
-		err = errors.Join(err, r.cleanups[i]())
+	for _, cleanup := range slices.Backward(r.cleanups) {
+		err = errors.Join(err, cleanup())
 	}
 	return err
 }

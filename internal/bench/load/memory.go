@@ -29,8 +29,8 @@ func unfinishedBodies(r *run) error {
 		return err
 	}
 	host, connections := strings.TrimPrefix(s.url, "http://"), r.size(2000)
-	head := fmt.Appendf(nil, "POST /mcp HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n", host, largestBody)
-	request := append(head, strings.Repeat(" ", largestBody-1)...)
+	request := fmt.Appendf(nil, "POST /mcp HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s",
+		host, largestBody, strings.Repeat(" ", largestBody-1))
 
 	var calls tally
 	extra, err := s.extraMemory(func() error {
