@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -43,7 +44,11 @@ const nestedObjects = `{"":{"":{"":{"":{"":{"":{"":{"":{"":{"":0}}}}}}}}}}`
 
 // All that a request allocates bounds what it holds at once.
 func TestNoBodyTakesMuchMemory(t *testing.T) {
-	const most, limit = 4 << 20, 150_000_000
+	const most = 4 << 20
+	limit := uint64(150_000_000)
+	if build, _ := debug.ReadBuildInfo(); slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		limit *= 2 // the race detector makes sync.Pool drop what regexp would use again
+	}
 	user := func(member string) string { return `{"userName":"a",` + member + `}` }
 	const members = `{"displayName":"g","members":[…]}`
 	add := func(path, value string) string { return `{"op":"add","path":"` + path + `","value":` + value + `}` }
