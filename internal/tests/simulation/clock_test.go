@@ -7,7 +7,7 @@ const tick = 50 * time.Millisecond
 
 // stepClock moves the clock while the calls go on waiting.
 func (r *run) stepClock(d time.Duration) {
-	time.Sleep(d)
+	r.unlocked(func() { time.Sleep(d) })
 	r.step++
 	r.observe()
 }
@@ -25,15 +25,23 @@ func (r *run) pass(d time.Duration) {
 
 // awaitTimer moves the clock until a timer makes something happen, and reports whether one did.
 func (r *run) awaitTimer(limit time.Duration) (stirred bool) {
-	select {
-	case <-r.stirred:
-		stirred = true
-	case <-time.After(limit):
-	}
+	r.unlocked(func() {
+		select {
+		case <-r.stirred:
+			stirred = true
+		case <-time.After(limit):
+		}
+	})
 	r.step++
 	r.busySince = time.Now()
 	r.observe()
 	return stirred
+}
+
+func (r *run) unlocked(wait func()) {
+	r.mu.Unlock()
+	defer r.mu.Lock()
+	wait()
 }
 
 func (r *run) stir() {

@@ -32,7 +32,8 @@ type run struct {
 	// touched is the grant of the op that ended last, until tryShortcut has seen it.
 	touched *grant
 
-	// mu guards calls while the ops' goroutines run. Each pokes stirred when it stops.
+	// The scheduler holds mu except while it waits, so that a goroutine which a timer wakes sees
+	// what it wrote. An op's goroutine pokes stirred when it stops.
 	mu      sync.Mutex
 	calls   []*call
 	stirred chan struct{}
@@ -61,9 +62,11 @@ func (s simulator) simulate(seed uint64) *run {
 	if seed%2 == 0 {
 		r.cluster, makeHistory = s.tenants, r.tenantHistory
 	}
-	// The time of a stream's first check depends on the fraction of a second.
+	// An iat and the time of a stream's first check depend on the fraction of a second.
 	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
 	r.reset()
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	makeHistory()
 	return r
 }
@@ -157,7 +160,7 @@ func (r *run) drain() {
 
 // observe waits until all has stopped, and hands out what has been answered.
 func (r *run) observe() {
-	synctest.Wait()
+	r.unlocked(synctest.Wait)
 	select {
 	case <-r.stirred:
 	default:

@@ -21,15 +21,17 @@ func streaming(srv *oauthmcp.Server) http.HandlerFunc {
 		}
 		o.answer, o.done = yes, true
 		o.run.stir()
+		ending := yes
 		select {
 		case <-o.stream.hangUp:
-			o.stream.answer = yes
 		case <-ctx.Done():
 			cause := httptest.NewRecorder()
 			srv.WriteError(cause, r, context.Cause(ctx))
-			o.stream.answer = guardAnswer(cause.Code)
+			ending = guardAnswer(cause.Code)
 		}
-		o.stream.done = true
+		o.run.mu.Lock()
+		defer o.run.mu.Unlock()
+		o.stream.answer, o.stream.done = ending, true
 	}
 }
 

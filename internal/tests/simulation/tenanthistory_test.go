@@ -38,8 +38,6 @@ type outside struct {
 // tenantHistory works on people who come through a provider or with an ID-JAG, and on the ways in
 // which their access ends.
 func (r *run) tenantHistory() {
-	// An iat counts whole seconds, so it matters where in a second the history begins.
-	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
 	r.outside = outside{
 		leaver:  person{pick(r, []org{globex, globex, globex, acme, acme, social}), names[0]},
 		removed: map[person]bool{}, lapsed: map[org]bool{}, userIDs: map[string]string{},

@@ -3,6 +3,7 @@ package testkit
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -35,8 +36,9 @@ func (s *Store) SetHook(h Hook) {
 }
 
 // Calls returns the methods that are called while f runs.
-func (s *Store) Calls(f func()) (methods []string) {
+func (s *Store) Calls(f func()) []string {
 	var mu sync.Mutex
+	var methods []string
 	s.SetHook(func(method string, call func() error) error {
 		mu.Lock()
 		methods = append(methods, method)
@@ -45,7 +47,9 @@ func (s *Store) Calls(f func()) (methods []string) {
 	})
 	defer s.SetHook(nil)
 	f()
-	return methods
+	mu.Lock()
+	defer mu.Unlock()
+	return slices.Clone(methods)
 }
 
 func (s *Store) do(method string, call func() error) error {
