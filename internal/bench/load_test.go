@@ -32,7 +32,9 @@ type recordingStore struct {
 }
 
 func (s *recordingStore) CreateGrant(ctx context.Context, g storage.Grant, indexes []string) error {
-	s.rows = append(s.rows, row{g, indexes})
+	if len(indexes) > 0 { // the key check has none, and is nobody's grant
+		s.rows = append(s.rows, row{g, indexes})
+	}
 	return s.Store.CreateGrant(ctx, g, indexes)
 }
 
