@@ -38,18 +38,21 @@ local grant, index, indexesByID, removals = unpack(KEYS)
 local id = ARGV[1]
 local clock = redis.call('TIME')
 
-local function removeFromIndexes(id)
-	for value in string.gmatch(redis.call('HGET', indexesByID, id) or '', '%S+') do
-		redis.call('ZREM', index, value .. ':' .. id)
+local function removeFromIndexes(ids)
+	if #ids == 0 then return end
+	local entries = {}
+	for i, values in ipairs(redis.call('HMGET', indexesByID, unpack(ids))) do
+		for value in string.gmatch(values or '', '%S+') do
+			table.insert(entries, value .. ':' .. ids[i])
+		end
 	end
-	redis.call('HDEL', indexesByID, id)
-	redis.call('ZREM', removals, id)
+	if #entries > 0 then redis.call('ZREM', index, unpack(entries)) end
+	redis.call('HDEL', indexesByID, unpack(ids))
+	redis.call('ZREM', removals, unpack(ids))
 end
 
 local function pruneIndexes()
-	for _, gone in ipairs(redis.call('ZRANGE', removals, '-inf', '(' .. clock[1] .. '000', 'BYSCORE', 'LIMIT', 0, 16)) do
-		removeFromIndexes(gone)
-	end
+	removeFromIndexes(redis.call('ZRANGE', removals, '-inf', '(' .. clock[1] .. '000', 'BYSCORE', 'LIMIT', 0, 16))
 	local last = redis.call('ZRANGE', removals, -1, -1, 'WITHSCORES')[2]
 	if last then
 		for _, key in ipairs({index, indexesByID, removals}) do
@@ -74,7 +77,7 @@ func grantArgs(g storage.Grant, last string) []string {
 
 var createGrant = newScript(denyOOM, luaGrants+`
 if redis.call('EXISTS', grant) == 1 then return {'conflict'} end
-removeFromIndexes(id) -- An expired grant may have had this ID.
+removeFromIndexes({id}) -- An expired grant may have had this ID.
 redis.call('HSET', indexesByID, id, ARGV[6])
 for value in string.gmatch(ARGV[6], '%S+') do
 	redis.call('ZADD', index, 0, value .. ':' .. id)
@@ -117,10 +120,14 @@ func (s *Store) SwapGrant(ctx context.Context, g storage.Grant) error {
 	return s.write(ctx, swapGrant, s.grantKeys(g.Key), grantArgs(g, strconv.FormatInt(g.Version-1, 10))...)
 }
 
-var deleteGrant = newScript(allowOOM, luaGrants+`
-redis.call('DEL', grant)
-removeFromIndexes(id)
+// deleteGrants takes the IDs of grants in one shard, the first one's keys, and the others' hashes.
+var deleteGrants = newScript(allowOOM, luaGrants+`
+redis.call('DEL', grant, unpack(KEYS, 5))
+removeFromIndexes(ARGV)
 return pruneIndexes()`)
+
+// maxDeletions keeps one script's index entries within the 8,000 values that Lua can unpack.
+const maxDeletions = 100
 
 // DeleteGrant implements [storage.GrantStore]. Concurrent calls share a round trip.
 func (s *Store) DeleteGrant(ctx context.Context, key storage.Key) error {
@@ -128,14 +135,22 @@ func (s *Store) DeleteGrant(ctx context.Context, key storage.Key) error {
 }
 
 func (s *Store) deleteGrants(ctx context.Context, keys []storage.Key) error {
-	if len(keys) == 1 {
-		return s.write(ctx, deleteGrant, s.grantKeys(keys[0]), keys[0].ID)
+	var calls []invocation
+	callOfShard := map[string]int{}
+	for _, key := range keys {
+		names := s.grantKeys(key)
+		grant, index := names[0], names[1]
+		if i, ok := callOfShard[index]; ok && len(calls[i].args) < maxDeletions {
+			calls[i].keys, calls[i].args = append(calls[i].keys, grant), append(calls[i].args, key.ID)
+			continue
+		}
+		callOfShard[index] = len(calls)
+		calls = append(calls, invocation{names, []string{key.ID}})
 	}
-	calls := make([]invocation, len(keys))
-	for i, key := range keys {
-		calls[i] = invocation{s.grantKeys(key), []string{key.ID}}
+	if len(calls) == 1 {
+		return s.write(ctx, deleteGrants, calls[0].keys, calls[0].args...)
 	}
 	// The client may send these again, which is as safe as for a read: no grant's ID is used twice.
-	_, err := s.readEach(ctx, deleteGrant, calls)
+	_, err := s.readEach(ctx, deleteGrants, calls)
 	return err
 }

@@ -166,6 +166,37 @@ func TestDeletionLeavesNoKeys(t *testing.T) {
 	})
 }
 
+func TestDeletionsThatShareARoundTrip(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, open engine) {
+		s, ctx := open(nil), t.Context()
+		var indexes []string
+		for i := range 16 {
+			indexes = append(indexes, fmt.Sprintf("%02x", i))
+		}
+		// Most are in one shard, and have more index entries than one script can take.
+		var keys []storage.Key
+		for i := 0; len(keys) < 600; i++ {
+			k := storage.Key{Issuer: issuer, ID: fmt.Sprintf("%08x", i)}
+			if i < 20 || s.grantKeys(k)[1] == s.grantKeys(key)[1] {
+				check(t, s.CreateGrant(ctx, storage.Grant{Key: k, Version: 1, ExpiresAt: later}, indexes))
+				keys = append(keys, k)
+			}
+		}
+		check(t, s.CreateGrant(ctx, storage.Grant{Key: key, Version: 1, ExpiresAt: later}, indexes))
+
+		missing := storage.Key{Issuer: issuer, ID: "ff"}
+		check(t, s.deleteGrants(ctx, append(keys, keys[0], missing)))
+		page, err := s.ListGrants(ctx, storage.GrantQuery{Issuer: issuer, Index: indexes[15], Limit: 10})
+		if err != nil || len(page.Grants) != 1 || page.Grants[0].Key != key {
+			t.Errorf("listed %v, %v; want the one grant that was not deleted", page.Grants, err)
+		}
+		check(t, s.DeleteGrant(ctx, key))
+		if left := keysOf(t, s.client, s.prefix+"*"); !slices.Equal(left, []string{s.prefix + "format"}) {
+			t.Errorf("the keys are %q, want only the format", left)
+		}
+	})
+}
+
 func TestOneIssuerSpreadsOverSlots(t *testing.T) {
 	client, s := clusterClient(t, nil), &Store{prefix: "oauthmcp:"}
 	for kind, keyOf := range map[string]func(id string) string{
