@@ -8,11 +8,13 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
 
 	"github.com/gooauthmcp/go-oauthmcp/enterprise"
+	"github.com/gooauthmcp/go-oauthmcp/internal/bench/netproxy"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
@@ -27,23 +29,44 @@ func BenchmarkRevokeTenant(b *testing.B) {
 		open func(*testing.B) storage.Store
 	}{{"sqlite", newSQLite}, {"postgres", newPostgres}, {"redis", newRedis}} {
 		b.Run(engine.name, func(b *testing.B) {
-			people := size(*tenantSize, 40)
 			for range b.N {
 				b.StopTimer()
-				var ended atomic.Int64
-				admin := newLargeTenant(b, engine.open(b), people, func(_ context.Context, e oauthmcp.Event) {
-					if e.Type == oauthmcp.EventRevoked {
-						ended.Add(1)
-					}
-				})
+				revoke := prepareRevocation(b, engine.open(b))
 				b.StartTimer()
-				check(b, admin.RevokeGrants(b.Context(), oauthmcp.Selector{Tenant: "acme"}))
-				b.StopTimer()
-				if ended.Load() != int64(people) {
-					b.Fatalf("%d of %d grants ended", ended.Load(), people)
-				}
+				revoke()
 			}
 		})
+	}
+	b.Run("redis-1ms-away", func(b *testing.B) {
+		for range b.N {
+			b.StopTimer()
+			options := redisOptions(b)
+			network, err := netproxy.Start(options.Addr, netproxy.Link{})
+			check(b, err)
+			b.Cleanup(func() { network.Close() })
+			options.Addr = network.Addr()
+			revoke := prepareRevocation(b, openRedis(b, options))
+			network.SetLink(netproxy.Link{RoundTrip: time.Millisecond})
+			b.StartTimer()
+			revoke()
+			network.SetLink(netproxy.Link{})
+		}
+	})
+}
+
+func prepareRevocation(b *testing.B, store storage.Store) (revoke func()) {
+	people := size(*tenantSize, 40)
+	var ended atomic.Int64
+	admin := newLargeTenant(b, store, people, func(_ context.Context, e oauthmcp.Event) {
+		if e.Type == oauthmcp.EventRevoked {
+			ended.Add(1)
+		}
+	})
+	return func() {
+		check(b, admin.RevokeGrants(b.Context(), oauthmcp.Selector{Tenant: "acme"}))
+		if ended.Load() != int64(people) {
+			b.Fatalf("%d of %d grants ended", ended.Load(), people)
+		}
 	}
 }
 

@@ -67,10 +67,16 @@ func execute(b *testing.B, pool *pgxpool.Pool, statement string) {
 	check(b, err)
 }
 
-func newRedis(b *testing.B) storage.Store {
+func newRedis(b *testing.B) storage.Store { return openRedis(b, redisOptions(b)) }
+
+func redisOptions(b *testing.B) *goredis.Options {
 	options, err := goredis.ParseURL(serviceURL(b, "OAUTHMCP_TEST_REDIS"))
 	check(b, err)
 	options.ContextTimeoutEnabled = true
+	return options
+}
+
+func openRedis(b *testing.B, options *goredis.Options) storage.Store {
 	client, prefix := goredis.NewClient(options), "bench-"+rand.Text()+":"
 	b.Cleanup(func() {
 		defer client.Close()
