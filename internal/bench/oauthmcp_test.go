@@ -57,8 +57,8 @@ func startWrapped(tb testing.TB) (server, func()) {
 	return s, func() {}
 }
 
-// startShortcut takes the path that only a *memory.Store gets: calls have no timeout, and the
-// guard reads only the grant's version.
+// startShortcut takes the path that only a *memory.Store gets: the guard reads only the grant's
+// version, with no timeout.
 func startShortcut(tb testing.TB) (server, func()) {
 	s, _ := newOAuthMCP(tb, defaults(memory.New()))
 	return s, func() {}

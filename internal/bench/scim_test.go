@@ -21,7 +21,7 @@ func BenchmarkSCIMFilter(b *testing.B) {
 	for _, engine := range []struct {
 		name string
 		open func(*testing.B) storage.Store
-	}{{"sqlite", newSQLite}, {"postgres", newPostgres}} {
+	}{{"sqlite", newSQLite}, {"postgres", newPostgres}, {"redis", newRedis}} {
 		b.Run(engine.name, func(b *testing.B) {
 			sizes := []int{size(1000, 10), size(10_000, 100)}
 			var handlers []http.Handler
