@@ -42,6 +42,8 @@ type client struct {
 	turn    int
 	kept    tokens
 	revoked []tokens
+	// probing is set while it presents a revoked token, and so counts as a stranger.
+	probing bool
 }
 
 type tokens struct {
@@ -82,7 +84,13 @@ func (c *client) RoundTrip(r *http.Request) (*http.Response, error) {
 	return resp, err
 }
 
-// post repeats a request until it gets an answer other than 503. It returns status 0 if the test ends first.
+// mustRetry reports whether a status says to try again. Calls that wait for a database fill the
+// strangers' share of it, so a stranger may get 429 in an outage. A signed-in caller must not.
+func mustRetry(status int, isStranger bool) bool {
+	return status == http.StatusServiceUnavailable || isStranger && status == http.StatusTooManyRequests
+}
+
+// post repeats a request until it gets a final answer. It returns status 0 if the test ends first.
 func (c *client) post(path, contentType, body, bearer string) (r reply) {
 	for ; c.ctx.Err() == nil; r.repeated = true {
 		req, err := http.NewRequest(http.MethodPost, issuer+path, strings.NewReader(body))
@@ -99,7 +107,7 @@ func (c *client) post(path, contentType, body, bearer string) (r reply) {
 			continue
 		}
 		data, err := io.ReadAll(resp.Body)
-		if resp.Body.Close(); err == nil && resp.StatusCode != http.StatusServiceUnavailable {
+		if resp.Body.Close(); err == nil && !mustRetry(resp.StatusCode, c.probing) {
 			r.status, r.body = resp.StatusCode, string(data)
 			_ = json.Unmarshal(data, &r) // an event stream is not JSON
 			break
@@ -145,7 +153,7 @@ func (c *client) signIn() (t tokens, ok bool) {
 			"response_type": {"code"}, "client_id": {c.id}, "redirect_uri": {redirectURI},
 			"code_challenge": {oauth2.S256ChallengeFromVerifier(verifier)}, "code_challenge_method": {"S256"},
 		}.Encode())
-		if err != nil || page.Status == http.StatusServiceUnavailable {
+		if err != nil || mustRetry(page.Status, true) {
 			continue
 		}
 		if !c.expect(reply{status: page.Status, body: page.Body}, http.StatusSeeOther, "approving") {
@@ -180,6 +188,8 @@ func (c *client) use(t *tokens) bool {
 // probe shows that t is dead.
 func (c *client) probe(t tokens) {
 	c.probes.Add(1)
+	c.probing = true
+	defer func() { c.probing = false }()
 	if !c.expect(c.call(t), http.StatusUnauthorized, "a revoked access token") ||
 		!c.expect(c.refresh(t), http.StatusBadRequest, "a revoked refresh token") {
 		c.revived.Add(1)
