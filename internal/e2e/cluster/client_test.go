@@ -107,7 +107,8 @@ func (c *client) post(path, contentType, body, bearer string) (r reply) {
 			continue
 		}
 		data, err := io.ReadAll(resp.Body)
-		if resp.Body.Close(); err == nil && !mustRetry(resp.StatusCode, c.probing) {
+		mayBeRevoked := c.probing || r.repeated && path == "/oauth/revoke"
+		if resp.Body.Close(); err == nil && !mustRetry(resp.StatusCode, mayBeRevoked) {
 			r.status, r.body = resp.StatusCode, string(data)
 			_ = json.Unmarshal(data, &r) // an event stream is not JSON
 			break
