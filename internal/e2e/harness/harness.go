@@ -49,11 +49,9 @@ func withFullserver(run func() int) int {
 		return 1
 	}
 	defer os.RemoveAll(dir)
-	binary := filepath.Join(dir, "fullserver")
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "./examples/fullserver")
-	build.Dir = filepath.Join(moduleDir(), "..", "..")
-	if out, err := build.CombinedOutput(); err != nil {
-		log.Printf("building fullserver: %v\n%s", err, out)
+	binary, err := BuildExample("fullserver", dir)
+	if err != nil {
+		log.Print(err)
 		return 1
 	}
 	if err := os.Setenv(fullserverVar, binary); err != nil {
@@ -61,6 +59,17 @@ func withFullserver(run func() int) int {
 		return 1
 	}
 	return run()
+}
+
+// BuildExample builds a program of examples/ into dir, and returns its path.
+func BuildExample(name, dir string) (string, error) {
+	binary := filepath.Join(dir, name)
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "./examples/"+name)
+	build.Dir = filepath.Join(moduleDir(), "..", "..")
+	if out, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building %s: %w\n%s", name, err, out)
+	}
+	return binary, nil
 }
 
 func rerunIsolated() int {

@@ -19,7 +19,7 @@ type ServerConfig struct {
 	Env    []string // NAME=value; nothing is inherited
 }
 
-// A Server is a running fullserver. Its log is its Output.
+// A Server is a running example, usually fullserver. Its log is its Output.
 type Server struct {
 	*Process
 	URL      string // where it listens: http://HOST:PORT
@@ -53,8 +53,14 @@ func StartServer(t testing.TB, config ServerConfig) *Server {
 	}
 	cmd := exec.Command(binary, slices.Concat(flags, config.Flags)...)
 	cmd.Env = append([]string{"OAUTHMCP_KEY=" + config.Key}, config.Env...)
+	return StartExample(t, cmd, config.Issuer)
+}
 
-	s := &Server{Process: Start(t, cmd), Issuer: config.Issuer}
+// StartExample starts a program of examples/ and waits until it is ready. An empty issuer is
+// the address that it listens on.
+func StartExample(t testing.TB, cmd *exec.Cmd, issuerURL string) *Server {
+	t.Helper()
+	s := &Server{Process: Start(t, cmd), Issuer: issuerURL}
 	s.URL = s.Expect(`(?m)^listening on (http://\S+)\n`)[1]
 	if s.Issuer == "" {
 		s.Issuer = s.URL
