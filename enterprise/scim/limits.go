@@ -43,6 +43,10 @@ const (
 	maxPageDataSize = 8 << 20
 	// scanSize is how many entries a list reads at a time.
 	scanSize = 250
+	// A search reads longScanSize instead, the most that a store gives, after a page
+	// whose entries have at most smallEntrySize on average.
+	longScanSize   = 1000
+	smallEntrySize = 4 << 10
 	// maxHeldAnswerSize is how much of an answer is written before any is sent.
 	maxHeldAnswerSize = 1 << 20
 

@@ -329,12 +329,27 @@ func TestAListSaysWhereItsLastPageEnded(t *testing.T) {
 	for i := range 600 {
 		w.create("Users", fmt.Sprintf(`{"userName":"u%d","title":"x","externalId":"x"}`, i))
 	}
-	for _, filter := range []string{``, `title eq "x"`, `externalId eq "x"`} {
+	for filter, pages := range map[string]int{``: 3, `title eq "x"`: 2, `externalId eq "x"`: 2} {
 		d := &listRecorder{Store: w.store}
 		w.useDirectory(d)
 		w.get(filtered("Users", filter) + "&count=1000&attributes=id").has(`{"totalResults":600,"itemsPerPage":600}`)
-		if len(d.queries) != 3 || d.queries[1].After != d.lastIDs[0] || d.queries[2].After != d.lastIDs[1] {
+		if len(d.queries) != pages || d.queries[1].After != d.lastIDs[0] || d.queries[pages-1].After != d.lastIDs[pages-2] {
 			t.Errorf("%s asked %+v", filter, d.queries)
+		}
+	}
+}
+
+func TestASearchReadsLongPagesOnlyOfSmallEntries(t *testing.T) {
+	for size, want := range map[int]int{100: 1000, 5000: 250} {
+		w := newWorld(t)
+		for i := range 251 {
+			w.create("Users", fmt.Sprintf(`{"userName":"u%d","title":"x","notes":%q}`, i, strings.Repeat("y", size)))
+		}
+		d := &listRecorder{Store: w.store}
+		w.useDirectory(d)
+		w.get(filtered("Users", `title eq "x"`) + "&count=0").has(`{"totalResults":251}`)
+		if len(d.queries) != 2 || d.queries[0].Limit != 250 || d.queries[1].Limit != want {
+			t.Errorf("a search of entries of %d bytes asked %+v, want a second page of %d", size, d.queries, want)
 		}
 	}
 }

@@ -18,6 +18,7 @@ func (s store) scan(ctx context.Context, t *resourceType, q storage.EntryQuery, 
 	found, _, err := s.list(ctx, t, q)
 	for err == nil && len(found) == q.Limit {
 		q.Offset, q.After = q.Offset+len(found), found[len(found)-1].ID
+		q.Limit = limitAfter(found)
 		var next []storage.Entry
 		var reading errgroup.Group
 		reading.Go(func() (err error) {
@@ -31,6 +32,19 @@ func (s store) scan(ctx context.Context, t *resourceType, q storage.EntryQuery, 
 		return err
 	}
 	return consider(found)
+}
+
+// limitAfter returns how many entries to read after a page. Small entries come in longer
+// pages, which saves round trips. Large ones stay in short pages, which saves memory.
+func limitAfter(page []storage.Entry) int {
+	size := 0
+	for _, e := range page {
+		size += len(e.Data)
+	}
+	if size <= len(page)*smallEntrySize {
+		return longScanSize
+	}
+	return scanSize
 }
 
 // requiredTexts are strings that an entry's JSON has, in folded case, if it matches a filter.
