@@ -47,6 +47,21 @@ func BenchmarkGrowth(b *testing.B) {
 	}
 }
 
+// BenchmarkGrantSize reports a grant's sealed data, and its share of PostgreSQL's tables and indexes.
+func BenchmarkGrantSize(b *testing.B) {
+	_, live := recordGrants(b, size(100, 10))
+	total := size(100_000, 200)
+	_, pool := openPostgres(b, postgresConfig(b))
+	fillPostgres(b, pool, scatter(live, total))
+	var onDisk int64
+	for b.Loop() {
+		check(b, pool.QueryRow(b.Context(),
+			`SELECT pg_total_relation_size('oauthmcp_grants') + pg_total_relation_size('oauthmcp_grant_indexes')`).Scan(&onDisk))
+	}
+	b.ReportMetric(float64(len(live[0].Data)), "sealed-bytes")
+	b.ReportMetric(float64(onDisk)/float64(total), "postgres-bytes")
+}
+
 func (g *grown) timeGuard(b *testing.B) {
 	for _, t := range g.grants { // so that each has had its periodic check
 		g.call(b, t, http.StatusNoContent)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
@@ -103,6 +104,11 @@ func loadSQLite(b *testing.B, rows iter.Seq[row]) storage.Store {
 
 func loadPostgres(b *testing.B, rows iter.Seq[row]) storage.Store {
 	store, pool := openPostgres(b, postgresConfig(b))
+	fillPostgres(b, pool, rows)
+	return store
+}
+
+func fillPostgres(b *testing.B, pool *pgxpool.Pool, rows iter.Seq[row]) {
 	copyInto := func(table string, columns []string, values iter.Seq[[]any]) {
 		next, stop := iter.Pull(values)
 		defer stop()
@@ -142,5 +148,4 @@ func loadPostgres(b *testing.B, rows iter.Seq[row]) storage.Store {
 	execute(b, pool, "ALTER TABLE oauthmcp_grant_indexes ADD CONSTRAINT "+constraint+" "+definition)
 	execute(b, pool, "SELECT setval(pg_get_serial_sequence('oauthmcp_grants', 'serial'), max(serial)) FROM oauthmcp_grants")
 	execute(b, pool, "VACUUM ANALYZE oauthmcp_grants, oauthmcp_grant_indexes") // or it would begin in the middle of a run
-	return store
 }
