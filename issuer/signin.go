@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 )
 
 // A SignInFunc gets a new session at s that has scopes, or else those that s suggests. For
@@ -49,7 +51,7 @@ func (s *Session) shareSignIn(ctx context.Context, failed *grant, needed []strin
 	for {
 		s.mu.Lock()
 		g, pending := s.grant, s.signIn
-		if g != failed && containsAll(g.scopes, needed) {
+		if g != failed && sliceset.ContainsAll(g.scopes, needed) {
 			s.mu.Unlock()
 			return nil
 		}
@@ -65,7 +67,7 @@ func (s *Session) shareSignIn(ctx context.Context, failed *grant, needed []strin
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
-		if !pending.abandoned && containsAll(pending.needed, needed) {
+		if !pending.abandoned && sliceset.ContainsAll(pending.needed, needed) {
 			return pending.err
 		}
 	}
@@ -104,7 +106,9 @@ func (g *grant) replace(ctx context.Context, needed []string) (*grant, error) {
 		// Its token was just accepted, so a restored registration is still good.
 		e.client.reuse(e)
 	}
-	session, err := g.signInFunc()(ctx, server, union(scopes, needed)...)
+	scopes = sliceset.Distinct(scopes, needed)
+	slices.Sort(scopes)
+	session, err := g.signInFunc()(ctx, server, scopes...)
 	if err != nil {
 		return nil, err
 	}
@@ -132,14 +136,4 @@ func (s *Session) issuerChanged(ctx context.Context, g *grant) bool {
 	}
 	server, err := g.endpoint.client.Discover(ctx, g.endpoint.server.mcpURL)
 	return err == nil && !server.sameAs(g.endpoint.server)
-}
-
-func containsAll(scopes, wanted []string) bool {
-	return !slices.ContainsFunc(wanted, func(scope string) bool { return !slices.Contains(scopes, scope) })
-}
-
-func union(a, b []string) []string {
-	all := slices.Concat(a, b)
-	slices.Sort(all)
-	return slices.Compact(all)
 }

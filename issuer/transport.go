@@ -13,6 +13,7 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/bounded"
 	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 )
 
 // maxRefusal bounds the body of a 401 or 403 that is kept while the session answers it.
@@ -90,7 +91,7 @@ func (left *remedies) answer(ctx context.Context, resp *http.Response, used *gra
 	rejected := resp.StatusCode == http.StatusUnauthorized && (left.refresh || left.signIn)
 	needed := insufficientScope(resp)
 	// Asking again for scopes that were granted would only repeat the refusal.
-	stepUp := left.stepUp && !containsAll(used.scopes, needed)
+	stepUp := left.stepUp && !sliceset.ContainsAll(used.scopes, needed)
 	if !rejected && !stepUp {
 		return nil, nil
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
 	"github.com/gooauthmcp/go-oauthmcp/internal/page"
-	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 )
 
 // These bound one person's list. Disconnecting all reaches the rest too.
@@ -127,7 +127,7 @@ func (a *Application) add(c Connection) {
 		a.Client = c.Client
 	}
 	a.Connections = append(a.Connections, c)
-	a.Permissions = resource.Union(a.Permissions, c.Permissions)
+	a.Permissions = sliceset.Union(a.Permissions, c.Permissions)
 	a.Inactive = a.Inactive && c.Inactive
 	if c.UsedAt.After(a.UsedAt) {
 		a.UsedAt = c.UsedAt

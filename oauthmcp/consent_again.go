@@ -12,8 +12,8 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/digest"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
-	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
 	"github.com/gooauthmcp/go-oauthmcp/internal/seal"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 )
 
 // A person can answer one request twice, by going back or in a second tab. So a browser keeps its
@@ -92,7 +92,7 @@ func (b *browser) isConnected(ctx context.Context, as grantee) (bool, error) {
 	}
 	grants, err := b.approvedBefore(ctx)
 	return slices.ContainsFunc(grants, func(g *grant.Grant) bool {
-		return !g.Pending() && as.matches(g) && b.request.openID.isCoveredBy(g) && resource.ContainsAll(strings.Fields(g.Scope), b.request.scopes)
+		return !g.Pending() && as.matches(g) && b.request.openID.isCoveredBy(g) && sliceset.ContainsAll(strings.Fields(g.Scope), b.request.scopes)
 	}), err
 }
 

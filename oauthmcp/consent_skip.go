@@ -8,7 +8,7 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
-	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 )
 
 // maySkipConsent reports whether the consent page can be left out: for the host's own client, or
@@ -62,5 +62,5 @@ func (req *authRequest) isCoveredBy(g *grant.Grant, user User) bool {
 		g.Person.Tenant == "" && g.HostTenant == user.Tenant && g.Workspace.ID == user.Workspace &&
 		g.HostData == string(user.Data) && req.openID.isCoveredBy(g) &&
 		req.openID.sharesOnlyWhatWasApproved(g, admit.User(user).Profile()) &&
-		resource.ContainsAll(req.resource.Scopes.Parse(g.Scope), req.scopes)
+		sliceset.ContainsAll(req.resource.Scopes.Parse(g.Scope), req.scopes)
 }

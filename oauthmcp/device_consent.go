@@ -13,8 +13,8 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/device"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
 	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
-	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
 	"github.com/gooauthmcp/go-oauthmcp/internal/seal"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 )
 
 // Once its code has been typed, a device's request goes the way of any authorization request: through
@@ -78,7 +78,7 @@ func (b *browser) readDeviceRequest(ctx context.Context, params url.Values) (err
 	}
 	req.openID.scopes = b.openID.Choose(d.Scope, req.resource.Scopes.Names, req.client.Scopes)
 	// The parameter has what the person has left ticked, and can only narrow.
-	if kept := resource.Intersection(req.scopes, strings.Fields(params.Get("scope"))); len(kept) > 0 {
+	if kept := sliceset.Intersection(req.scopes, strings.Fields(params.Get("scope"))); len(kept) > 0 {
 		req.scopes = kept
 	}
 	return nil

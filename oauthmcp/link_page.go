@@ -13,8 +13,8 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/display"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
 	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
-	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
 	"github.com/gooauthmcp/go-oauthmcp/internal/seal"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 )
 
 // A LinkPage asks a person whether to link their account at another service. Its form sends
@@ -124,9 +124,9 @@ func (b *browser) showLink(ctx context.Context) error {
 			view.Client = describeGrant(v.caller, b.resources).Client
 		}
 		// A new link replaces the old, so it asks for that one's scopes too.
-		view.Service.Scopes = resource.Union(v.service.Scopes, v.Scopes)
+		view.Service.Scopes = sliceset.Union(v.service.Scopes, v.Scopes)
 		if old, err := b.grants.LoadLink(ctx, v.key()); err == nil {
-			view.Service.Scopes, view.Replaces = resource.Union(view.Service.Scopes, strings.Fields(old.Link.AskedScope)), old.Link.Name
+			view.Service.Scopes, view.Replaces = sliceset.Union(view.Service.Scopes, strings.Fields(old.Link.AskedScope)), old.Link.Name
 		} else if !errors.Is(err, grant.ErrGone) {
 			return err
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
 	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
 	"github.com/gooauthmcp/go-oauthmcp/internal/openid"
-	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 )
 
 const maxNonceSize = 512
@@ -75,7 +75,7 @@ func (o openIDRequest) approved(profile grant.Profile) grant.OpenID {
 }
 
 func (o openIDRequest) isCoveredBy(g *grant.Grant) bool {
-	return resource.ContainsAll(strings.Fields(g.OpenID.Scope), o.scopes)
+	return sliceset.ContainsAll(strings.Fields(g.OpenID.Scope), o.scopes)
 }
 
 // sharesOnlyWhatWasApproved reports whether the name and the address that would be shared are g's.

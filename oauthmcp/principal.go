@@ -10,6 +10,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/guard"
 	"github.com/gooauthmcp/go-oauthmcp/internal/mcpcall"
 	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 )
 
 // A Principal is who is calling, and what they may do.
@@ -59,7 +60,7 @@ func (p Principal) CouldCallTool(tool string) bool {
 		return true
 	}
 	need := p.resource.Rules.ForCall(mcpcall.Call{Method: "tools/call", Kind: mcpcall.Tool, Name: tool})
-	return resource.ContainsAll(p.Entitlements, need.Entitlements) && resource.ContainsAll(p.obtainable, need.Scopes)
+	return sliceset.ContainsAll(p.Entitlements, need.Entitlements) && sliceset.ContainsAll(p.obtainable, need.Scopes)
 }
 
 // LogValue leaves out Data.

@@ -17,6 +17,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
 	"github.com/gooauthmcp/go-oauthmcp/internal/mistakes"
 	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 	"github.com/gooauthmcp/go-oauthmcp/internal/upstreamtoken"
 )
 
@@ -33,7 +34,7 @@ type provider struct {
 func (p provider) scopesFor(scopes []string) []string {
 	upstream := slices.Clone(p.Scopes)
 	for _, scope := range scopes {
-		upstream = resource.Union(upstream, p.ScopesFor[scope])
+		upstream = sliceset.Union(upstream, p.ScopesFor[scope])
 	}
 	return upstream
 }

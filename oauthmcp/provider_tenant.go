@@ -19,7 +19,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
 	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
 	"github.com/gooauthmcp/go-oauthmcp/internal/observe"
-	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tenantid"
 )
 
@@ -91,7 +91,7 @@ func (t *tenantProviders) find(ctx context.Context, q ProviderQuery) (provider, 
 	issuer, _ := url.Parse(p.Issuer)
 	info := ProviderInfo{
 		ID: tenantProviderPrefix + p.ID, Name: cmp.Or(display.Name(p.Name), issuer.Host),
-		Scopes: resource.Union([]string{"openid"}, p.Scopes), ConfirmEvery: p.ConfirmEvery, MaxUnconfirmed: p.MaxUnconfirmed,
+		Scopes: sliceset.Union([]string{"openid"}, p.Scopes), ConfirmEvery: p.ConfirmEvery, MaxUnconfirmed: p.MaxUnconfirmed,
 	}
 	if len(p.Scopes) == 0 {
 		info.Scopes = append(info.Scopes, "email", "profile")

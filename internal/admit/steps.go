@@ -7,7 +7,7 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/managed"
-	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 )
 
 // A check is one request on its way through the steps. Each step adds to the decision, or
@@ -32,7 +32,7 @@ func (g *Gate) newCheck(r Request) check {
 	if res := r.Resource; res != nil {
 		p.Resource, p.ResourceURL = res, res.URL
 		p.Scopes = res.Scopes.Parse(r.Scope)
-		p.Obtainable = resource.Union(res.Scopes.Obtainable, p.Scopes)
+		p.Obtainable = sliceset.Union(res.Scopes.Obtainable, p.Scopes)
 		if r.FixedScope {
 			p.Obtainable = p.Scopes
 		}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/managed"
-	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 )
 
 // otherTenant is resourceTenant, early, for a principal whose tenant is known already. The others
@@ -51,7 +51,7 @@ func (c *check) tenantRules(ctx context.Context) error {
 	}
 	p, scopes := &c.Principal, &c.request.Resource.Scopes
 	p.Entitlements, p.Obtainable = access.Entitlements, scopes.Within(p.Obtainable, access.Scopes)
-	p.Scopes = resource.Intersection(p.Scopes, p.Obtainable)
+	p.Scopes = sliceset.Intersection(p.Scopes, p.Obtainable)
 	if scopes.LostAll(c.request.Scope, p.Scopes) {
 		return ErrNoScope
 	}

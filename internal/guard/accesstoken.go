@@ -16,6 +16,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
 	"github.com/gooauthmcp/go-oauthmcp/internal/observe"
 	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 	"github.com/gooauthmcp/go-oauthmcp/internal/token"
 )
 
@@ -116,7 +117,7 @@ func (v *AccessTokens) Verify(ctx context.Context, q Query) (Result, error) {
 	}
 	// The token has fewer scopes than its grant.
 	narrowed, scopes := *result.Principal, &q.Resource.Scopes
-	narrowed.Scopes = resource.Intersection(narrowed.Scopes, scopes.Parse(t.Scope))
+	narrowed.Scopes = sliceset.Intersection(narrowed.Scopes, scopes.Parse(t.Scope))
 	if scopes.LostAll(t.Scope, narrowed.Scopes) {
 		return Result{Caller: caller}, scopesWithdrawn()
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/observe"
 	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 )
 
 // A call is one request to a resource, with what the guard has learned about it.
@@ -94,7 +95,7 @@ func (c *call) verify(ctx context.Context, q Query) (err error) {
 func (g *Guard) needsNewDecision(c *call) bool {
 	// A decision that lacks an entitlement refuses this call, so it is trusted only as long as
 	// a refusal is.
-	if !resource.ContainsAll(c.Principal.Entitlements, c.need.Entitlements) {
+	if !sliceset.ContainsAll(c.Principal.Entitlements, c.need.Entitlements) {
 		return time.Until(c.ExpiresAt) <= max(g.EntitlementTTL-refusalTTL, 0)
 	}
 	// The decision may have expired while the body arrived, which a client can delay at will.
@@ -115,7 +116,7 @@ func (g *Guard) authorizeAnonymous(r *http.Request, c *call) error {
 		return catalog.MissingToken
 	}
 	if !need.Public {
-		asked := res.Scopes.ToAskFor(resource.Union(res.Scopes.Defaults, need.Scopes))
+		asked := res.Scopes.ToAskFor(sliceset.Union(res.Scopes.Defaults, need.Scopes))
 		return &catalog.Error{Entry: catalog.MissingToken, Scope: strings.Join(asked, " ")}
 	}
 	if !g.allowsAnonymousOrigin(r, res) {

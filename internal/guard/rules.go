@@ -11,6 +11,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
 	"github.com/gooauthmcp/go-oauthmcp/internal/mcpcall"
 	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 )
 
 // requirement returns what the request needs under the resource's rules. If that takes reading
@@ -86,16 +87,16 @@ func checkRequirement(p *admit.Principal, need *resource.Requirement) error {
 			return catalog.NotEntitled.Withf("This call needs the entitlement %s.", entitlement)
 		}
 	}
-	if resource.ContainsAll(p.Scopes, need.Scopes) {
+	if sliceset.ContainsAll(p.Scopes, need.Scopes) {
 		return nil
 	}
 	scopes := &p.Resource.Scopes
-	if !resource.ContainsAll(scopes.Obtainable, need.Scopes) {
+	if !sliceset.ContainsAll(scopes.Obtainable, need.Scopes) {
 		return catalog.ScopeRetired.Withf("This call needs: %s", strings.Join(need.Scopes, " "))
 	}
 	// RFC 6750 §3.1. Some clients replace their scopes with the challenge's, so it names those
 	// that are held too.
 	refusal := catalog.InsufficientScope.Withf("This call needs: %s", strings.Join(scopes.ToAskFor(need.Scopes), " "))
-	refusal.Scope = strings.Join(scopes.ToAskFor(resource.Union(scopes.OnlyOffered(p.Scopes), need.Scopes)), " ")
+	refusal.Scope = strings.Join(scopes.ToAskFor(sliceset.Union(scopes.OnlyOffered(p.Scopes), need.Scopes)), " ")
 	return refusal
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 	"github.com/gooauthmcp/go-oauthmcp/internal/token"
 )
 
@@ -38,7 +39,7 @@ func Within(scopes, limit []string) []string {
 	if !slices.Contains(scopes, ScopeOpenID) || !slices.Contains(limit, ScopeOpenID) {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(scopes), func(name string) bool { return !slices.Contains(limit, name) })
+	return sliceset.Intersection(scopes, limit)
 }
 
 // ForClient applies a client's Scopes, where empty means no limit.

@@ -17,6 +17,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/jwks"
 	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 )
 
 // maxTokenSize has room for a JWT with the 200 groups that Entra may put in one.
@@ -46,7 +47,7 @@ type Issuer struct {
 // Overlaps reports whether two entries would both be asked about one token.
 func (i *Issuer) Overlaps(other *Issuer) bool {
 	return i.ID == other.ID &&
-		(len(i.Resources) == 0 || len(other.Resources) == 0 || len(resource.Intersection(i.Resources, other.Resources)) > 0)
+		(len(i.Resources) == 0 || len(other.Resources) == 0 || len(sliceset.Intersection(i.Resources, other.Resources)) > 0)
 }
 
 // isAudience reports whether one value of an aud claim names res (RFC 9068 §4).

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 )
 
 // A Finder holds an issuer's resources. A URL or a request only ever chooses among them, and its
@@ -79,10 +80,10 @@ func (f *Finder) ScopeNames() []string {
 func (f *Finder) unionOf(list func(*Resource) []string) []string {
 	var names []string
 	for _, res := range f.all {
-		names = Union(names, list(res))
+		names = sliceset.Union(names, list(res))
 	}
 	for _, t := range f.templates {
-		names = Union(names, list(t.example))
+		names = sliceset.Union(names, list(t.example))
 	}
 	return names
 }

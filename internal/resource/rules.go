@@ -11,6 +11,7 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/mcpcall"
 	"github.com/gooauthmcp/go-oauthmcp/internal/mistakes"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 )
 
 // Rules say what each call needs, as in oauthmcp.Rules.
@@ -29,14 +30,14 @@ type Requirement struct {
 
 // And returns what it takes to meet both.
 func (a Requirement) And(b Requirement) Requirement {
-	return Requirement{a.Public && b.Public, Union(a.Scopes, b.Scopes), Union(a.Entitlements, b.Entitlements), Union(a.Checks, b.Checks)}
+	return Requirement{a.Public && b.Public, sliceset.Union(a.Scopes, b.Scopes), sliceset.Union(a.Entitlements, b.Entitlements), sliceset.Union(a.Checks, b.Checks)}
 }
 
 // under adds the checks of a more general rule, to run first, so that giving a call a rule of its
 // own never takes it from them. A public call is spared those that expect a signed-in caller.
 func (a Requirement) under(general Requirement) Requirement {
 	if len(general.Checks) > 0 && (general.Public || !a.Public) {
-		a.Checks = Union(general.Checks, a.Checks)
+		a.Checks = sliceset.Union(general.Checks, a.Checks)
 	}
 	return a
 }
@@ -62,7 +63,7 @@ func newRuleSet(m *mistakes.List, field string, rules Rules, scopes *ScopeSet) R
 			m.Add(field, "is Public and also needs scopes or entitlements; choose one")
 		}
 		set.HasPublic = set.HasPublic || r.Public
-		set.named = Union(set.named, r.Scopes)
+		set.named = sliceset.Union(set.named, r.Scopes)
 		set.ReadsBody = set.ReadsBody || len(r.Checks) > 0
 		return Requirement{r.Public, slices.Clone(rules.scopesOf(r, scopes)), slices.Clone(r.Entitlements), r.Checks}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/mistakes"
 	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 	"github.com/gooauthmcp/go-oauthmcp/internal/token"
 )
 
@@ -55,7 +56,7 @@ func newScopeSet(m *mistakes.List, field string, scopes []Scope) ScopeSet {
 	for name := range implies {
 		covered := []string{name}
 		for i := 0; i < len(covered); i++ {
-			covered = Union(covered, implies[covered[i]])
+			covered = sliceset.Union(covered, implies[covered[i]])
 		}
 		set.covers[name] = covered
 	}
@@ -86,12 +87,12 @@ func (set *ScopeSet) checkKnown(m *mistakes.List, field string, names []string) 
 func (set *ScopeSet) checkEnforced(m *mistakes.List, field string, named []string) {
 	for _, scope := range set.All {
 		if scope.CheckedByHandler {
-			named = Union(named, []string{scope.Name})
+			named = sliceset.Union(named, []string{scope.Name})
 		}
 	}
 	set.checked = named
 	// A rule that still names a retired scope does not enforce the one that replaces it.
-	needed := Union(set.Known(set.OnlyOffered(named)), named)
+	needed := sliceset.Union(set.Known(set.OnlyOffered(named)), named)
 	// Clients get the defaults without asking, so implying one of them sets no scope apart.
 	setsApart := func(name string) bool { return slices.Contains(needed, name) && !slices.Contains(set.Defaults, name) }
 	for i, scope := range set.All {
@@ -128,7 +129,7 @@ func (set *ScopeSet) Describe(names []string, translate func(name, words string)
 
 // Within keeps the scopes that limit covers.
 func (set *ScopeSet) Within(scopes, limit []string) []string {
-	return Intersection(scopes, set.Known(limit))
+	return sliceset.Intersection(scopes, set.Known(limit))
 }
 
 // ForClient applies a client's Scopes, where empty means no limit.
@@ -166,25 +167,4 @@ func (set *ScopeSet) LostAll(had string, left []string) bool {
 // Implies reports whether one scope brings another with it, however indirectly.
 func (set *ScopeSet) Implies(name, other string) bool {
 	return name != other && slices.Contains(set.covers[name], other)
-}
-
-// Union returns a, followed by what only b has. It never changes a.
-func Union[T comparable](a, b []T) []T {
-	a = slices.Clip(a)
-	for _, name := range b {
-		if !slices.Contains(a, name) {
-			a = append(a, name)
-		}
-	}
-	return a
-}
-
-// Intersection returns the members of a that are in b too. It never changes a.
-func Intersection(a, b []string) []string {
-	return slices.DeleteFunc(slices.Clone(a), func(name string) bool { return !slices.Contains(b, name) })
-}
-
-// ContainsAll reports whether have has all of want.
-func ContainsAll(have, want []string) bool {
-	return !slices.ContainsFunc(want, func(name string) bool { return !slices.Contains(have, name) })
 }

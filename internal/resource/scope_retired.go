@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/mistakes"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 )
 
 // A retired scope counts wherever a credential or a limit names it, with all that it implies. No
@@ -12,7 +13,9 @@ import (
 // implies it.
 
 // OnlyOffered drops the names that are retired or unknown.
-func (set *ScopeSet) OnlyOffered(names []string) []string { return Intersection(names, set.Offered) }
+func (set *ScopeSet) OnlyOffered(names []string) []string {
+	return sliceset.Intersection(names, set.Offered)
+}
 
 // ToAskFor returns what a client should request to get these scopes. For a retired one that is the
 // narrowest offered scope that implies it, or nothing.

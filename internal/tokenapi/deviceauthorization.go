@@ -16,7 +16,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
 	"github.com/gooauthmcp/go-oauthmcp/internal/device"
 	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
-	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 )
 
 // Devices is what the endpoints need for the device flow.
@@ -111,7 +111,7 @@ func (e *Endpoints) authorizeDevice(ctx context.Context, req *request) (response
 	if err != nil {
 		return response, err
 	}
-	scopes = resource.Union(scopes, e.OpenID.Choose(req.form.Get("scope"), res.Scopes.Names, req.client.Scopes))
+	scopes = sliceset.Union(scopes, e.OpenID.Choose(req.form.Get("scope"), res.Scopes.Names, req.client.Scopes))
 	req.event.Scopes = scopes
 	allowed := limiter.Allow()
 	if !allowed {

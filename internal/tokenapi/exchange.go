@@ -18,6 +18,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
 	"github.com/gooauthmcp/go-oauthmcp/internal/observe"
 	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 	"github.com/gooauthmcp/go-oauthmcp/internal/token"
 )
 
@@ -131,7 +132,7 @@ func (e *Endpoints) exchange(ctx context.Context, req *request, subject *grant.A
 	}
 	scopes := held.Principal.Scopes
 	if subject.Scope != "" {
-		scopes = resource.Intersection(scopes, from.Scopes.Parse(subject.Scope))
+		scopes = sliceset.Intersection(scopes, from.Scopes.Parse(subject.Scope))
 	}
 	if from.Scopes.LostAll(parent.Scope, scopes) {
 		return grant.Issued{}, catalog.InvalidSubjectToken.Withf("None of its scopes is granted any more.")
@@ -212,7 +213,7 @@ func (req *request) exchangedScopes(held []string) ([]string, error) {
 	set := &req.resource.Scopes
 	scopes := set.ForClient(set.Known(held), req.client.Scopes)
 	if requested := req.form.Get("scope"); requested != "" {
-		if !resource.ContainsAll(scopes, set.Parse(requested)) {
+		if !sliceset.ContainsAll(scopes, set.Parse(requested)) {
 			return nil, catalog.InvalidScope.Withf("An exchange cannot add a scope. This one can give: %s", cmp.Or(strings.Join(scopes, " "), "none"))
 		}
 		scopes = set.Parse(requested)

@@ -13,6 +13,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/managed"
 	"github.com/gooauthmcp/go-oauthmcp/internal/once"
 	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 )
 
 // redeemIDJAG is the JWT bearer grant (RFC 7523 §2.1) for an Identity Assertion JWT
@@ -137,10 +138,10 @@ func (req *request) assertedScopes(a *managed.Assertion) ([]string, error) {
 	set := &req.resource.Scopes
 	scopes := set.ForClient(set.Offered, req.client.Scopes)
 	if a.Scope != nil {
-		scopes = resource.Intersection(scopes, set.Parse(*a.Scope))
+		scopes = sliceset.Intersection(scopes, set.Parse(*a.Scope))
 	}
 	if requested := req.form.Get("scope"); requested != "" {
-		scopes = resource.Intersection(scopes, set.Parse(requested))
+		scopes = sliceset.Intersection(scopes, set.Parse(requested))
 	}
 	return set.NonEmpty(scopes)
 }

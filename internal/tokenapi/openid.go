@@ -8,7 +8,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
 	"github.com/gooauthmcp/go-oauthmcp/internal/openid"
-	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 )
 
 // withOpenID returns the scope of a grant's next tokens: the resource's scopes that it is given,
@@ -19,7 +19,7 @@ func (e *Endpoints) withOpenID(ctx context.Context, req *request, g *grant.Grant
 	if len(granted) > 0 && req.grantType == clients.RefreshToken {
 		nonce = "" // OpenID Connect Core §12.2
 		// The scope parameter narrows these too, unless it names nothing that the grant has.
-		if asked := strings.Fields(req.form.Get("scope")); len(resource.Intersection(asked, slices.Concat(scopes, granted))) > 0 {
+		if asked := strings.Fields(req.form.Get("scope")); len(sliceset.Intersection(asked, slices.Concat(scopes, granted))) > 0 {
 			granted = openid.Within(granted, asked)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
 	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
 	"github.com/gooauthmcp/go-oauthmcp/internal/redirect"
-	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 	"github.com/gooauthmcp/go-oauthmcp/internal/token"
 )
 
@@ -50,7 +50,7 @@ func (e *Endpoints) refresh(ctx context.Context, req *request) (issued grant.Iss
 	}
 	// The scope parameter can only narrow. One that would leave nothing is ignored, because a
 	// refused refresh signs the person out.
-	if narrowed := resource.Intersection(scopes, req.resource.Scopes.Parse(req.form.Get("scope"))); len(narrowed) > 0 {
+	if narrowed := sliceset.Intersection(scopes, req.resource.Scopes.Parse(req.form.Get("scope"))); len(narrowed) > 0 {
 		scopes = narrowed
 	}
 	if err := req.checkScopesLeft(g, scopes, catalog.InvalidRefreshToken); err != nil {

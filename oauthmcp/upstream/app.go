@@ -14,6 +14,7 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
 	"github.com/gooauthmcp/go-oauthmcp/internal/sharedissuer"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 	"github.com/gooauthmcp/go-oauthmcp/issuer"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
@@ -40,7 +41,7 @@ type App struct {
 
 // preset fills in a provider's defaults.
 func (a App) preset(id, name string, scopes ...string) App {
-	a.ID, a.Name, a.Scopes = cmp.Or(a.ID, id), cmp.Or(a.Name, name), union(scopes, a.Scopes)
+	a.ID, a.Name, a.Scopes = cmp.Or(a.ID, id), cmp.Or(a.Name, name), sliceset.Distinct(scopes, a.Scopes)
 	return a
 }
 
@@ -71,17 +72,6 @@ func cloneLists(lists map[string][]string) map[string][]string {
 		lists[name] = slices.Clone(list)
 	}
 	return lists
-}
-
-// union returns the items of a and then of b, each once.
-func union(a, b []string) []string {
-	var all []string
-	for _, s := range slices.Concat(a, b) {
-		if !slices.Contains(all, s) {
-			all = append(all, s)
-		}
-	}
-	return all
 }
 
 var (

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient/oidc"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
 
@@ -77,7 +78,7 @@ func OIDC(c OIDCConfig) (oauthmcp.Provider, error) {
 	}
 	app := App{
 		ID: c.ID, Name: cmp.Or(c.Name, hostOf(c.Issuer)), ClientID: c.ClientID, ClientSecret: c.ClientSecret,
-		Scopes: union([]string{"openid"}, c.Scopes), ScopesFor: c.ScopesFor, HTTPClient: c.HTTPClient,
+		Scopes: sliceset.Distinct([]string{"openid"}, c.Scopes), ScopesFor: c.ScopesFor, HTTPClient: c.HTTPClient,
 		ConfirmEvery: c.ConfirmEvery, MaxUnconfirmed: c.MaxUnconfirmed, TokenLifetime: c.TokenLifetime, APIOrigins: c.APIOrigins,
 	}.withAPI(originOf(c.Issuer))
 	var m configErrors

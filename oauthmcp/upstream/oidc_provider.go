@@ -11,6 +11,7 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
 	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient/oidc"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
 
@@ -91,7 +92,7 @@ func (p *oidcProvider) scopes(ctx context.Context, in oauthmcp.ProviderSignIn, n
 		RefreshToken: p.offline == offlineIfListed && !in.IdentifyOnly, Groups: p.asksForGroups && in.GroupsClaim != "",
 	})
 	if (p.offline == offlineAlways && !in.IdentifyOnly) || (p.offline == offlineAsNamed && slices.Contains(named, oidc.OfflineAccess)) {
-		scopes = union(scopes, []string{oidc.OfflineAccess})
+		scopes = sliceset.Distinct(scopes, []string{oidc.OfflineAccess})
 	}
 	return scopes, err
 }

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
 
@@ -37,7 +38,7 @@ func (b base) request(in oauthmcp.ProviderSignIn) oauthclient.Request {
 	maps.Copy(params, b.params)
 	return oauthclient.Request{
 		RedirectURL: in.RedirectURL, State: in.State, Verifier: in.Verifier,
-		Scopes: union(b.info.Scopes, in.Scopes), Params: params,
+		Scopes: sliceset.Distinct(b.info.Scopes, in.Scopes), Params: params,
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 )
 
 // A Prompt says what a sign-in demands of the person.
@@ -34,11 +36,5 @@ func (p Prompt) AddTo(params map[string]string, scopes []string) {
 }
 
 func withoutRepeats(list string) string {
-	var values []string
-	for value := range strings.FieldsSeq(list) {
-		if !slices.Contains(values, value) {
-			values = append(values, value)
-		}
-	}
-	return strings.Join(values, " ")
+	return strings.Join(sliceset.Distinct(strings.Fields(list)), " ")
 }
