@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -72,7 +71,7 @@ func (m *Metadata) checkCodeFlow(r reach) error {
 // this machine may name another one on it.
 func (r reach) checkReference(from, name, target string) error {
 	u, err := oauthclient.ParseURL(target)
-	if err == nil && loopback.Possible(u.Hostname()) && !onLoopback(from) {
+	if err == nil && loopback.Possible(u.Hostname()) && !loopback.IsURL(from) {
 		err = errors.New("is on loopback, which a remote server may not name")
 	} else if err == nil {
 		err = r.check(u)
@@ -81,10 +80,4 @@ func (r reach) checkReference(from, name, target string) error {
 		return fmt.Errorf("issuer: the %s of %s, %s, %w", name, oauthclient.QuoteURL(from), oauthclient.QuoteURL(target), err)
 	}
 	return nil
-}
-
-// onLoopback reports whether the URL s is on this machine.
-func onLoopback(s string) bool {
-	u, err := url.Parse(s)
-	return err == nil && loopback.Is(u.Hostname())
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/loopback"
 	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
 )
 
@@ -47,7 +48,7 @@ func (c *Client) registrationRequest(m *Metadata, grantType string) registration
 	if c.RedirectURL == "" {
 		r.RedirectURIs, r.GrantTypes, r.ResponseTypes = nil, nil, []string{}
 	}
-	if c.RedirectURL == "" || onLoopback(c.RedirectURL) {
+	if c.RedirectURL == "" || loopback.IsURL(c.RedirectURL) {
 		r.ApplicationType = "native"
 	}
 	if !slices.Contains(r.GrantTypes, grantType) {
@@ -139,7 +140,7 @@ func (c *Client) reuse(e *tokenEndpoint) {
 
 func withoutLoopbackPort(s string) string {
 	u, err := url.Parse(s)
-	if err != nil || !onLoopback(s) {
+	if err != nil || !loopback.IsURL(s) {
 		return s
 	}
 	u.Host = u.Hostname()

@@ -84,12 +84,9 @@ func (b *browser) readRequest(ctx context.Context, query string) error {
 	if !req.client.May(clients.AuthorizationCode) {
 		return catalog.GrantTypeNotAllowed
 	}
-	// RFC 7636 §4.3. The plain method is not offered.
-	challenge, err := challengeEncoding.DecodeString(params.Get("code_challenge"))
-	if err != nil || len(challenge) != len(req.challenge) || params.Get("code_challenge_method") != "S256" {
-		return catalog.PKCERequired
+	if req.challenge, err = readChallenge(params); err != nil {
+		return err
 	}
-	req.challenge = grant.Challenge(challenge)
 	if req.dpopKey, err = b.readDPoPKey(params); err != nil {
 		return err
 	}
@@ -100,6 +97,15 @@ func (b *browser) readRequest(ctx context.Context, query string) error {
 	b.event.Resource = req.resource.Address()
 	req.scopes, err = req.resource.Scopes.Choose(params.Get("scope"), req.client.Scopes)
 	return cmp.Or(err, b.readOpenID(req, params))
+}
+
+// readChallenge returns the PKCE challenge (RFC 7636 §4.3). The plain method is not offered.
+func readChallenge(params url.Values) (grant.Challenge, error) {
+	challenge, err := challengeEncoding.DecodeString(params.Get("code_challenge"))
+	if err != nil || len(challenge) != len(grant.Challenge{}) || params.Get("code_challenge_method") != "S256" {
+		return grant.Challenge{}, catalog.PKCERequired
+	}
+	return grant.Challenge(challenge), nil
 }
 
 // query returns the request with every default spelled out: all that the person approves.

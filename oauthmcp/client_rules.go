@@ -53,22 +53,7 @@ func (rules clientRules) record(m *mistakes.List, field string, c Client) storag
 		Key: rules.registry.Key(c.ID), Name: display.Name(c.Name), JWKS: c.JWKS, JWKSURI: c.JWKSURI,
 		RedirectURIs: slices.Clone(c.RedirectURIs), GrantTypes: slices.Clone(c.GrantTypes), Scopes: slices.Clone(c.Scopes),
 	}
-	for _, secret := range c.Secrets {
-		if secret == "" {
-			m.Add(field+".Secrets", "has an empty secret; is its environment variable set?")
-		}
-		m.Check(field+".Secrets", oauthclient.CheckOneLine(secret))
-		record.SecretHashes = append(record.SecretHashes, clients.HashSecret(secret))
-	}
-	for _, hash := range c.SecretHashes {
-		sum, err := hex.DecodeString(hash)
-		if err != nil || len(sum) != sha256.Size {
-			m.Add(field+".SecretHashes", "has one that is not a SHA-256 in 64 hex digits; no other hash can be imported")
-		} else if strings.EqualFold(hash, clients.HashSecret("")) {
-			m.Add(field+".SecretHashes", "has the hash of an empty secret; leave it out for a public client")
-		}
-		record.SecretHashes = append(record.SecretHashes, hex.EncodeToString(sum))
-	}
+	record.SecretHashes = hashSecrets(m, field, c)
 	if c.JWKS != "" || c.JWKSURI != "" {
 		m.Check(field+".JWKS", rules.registry.CheckKeys(c.JWKS, c.JWKSURI))
 	}
@@ -93,6 +78,46 @@ func (rules clientRules) record(m *mistakes.List, field string, c Client) storag
 	if c.lacksDefaultGrantTypes() {
 		client.GrantTypes = nil
 	}
+	rules.checkGrantTypes(m, field, c, client)
+	if c.Tenant != "" {
+		if !tenantid.Valid(c.Tenant) || (!client.May(clients.ClientCredentials) && !c.isWorkload()) {
+			m.Add(field+".Tenant", "needs client_credentials or a Workload, and %s", tenantid.Rule)
+		}
+		record.GrantTypes = clients.WithTenant(record.GrantTypes, c.Tenant)
+	}
+	if c.RequireDPoP {
+		if !rules.registry.OffersDPoP {
+			m.Add(field+".RequireDPoP", needsDPoP)
+		}
+		record.GrantTypes = clients.WithDPoP(record.GrantTypes)
+	}
+	return record
+}
+
+// hashSecrets checks Secrets and SecretHashes, and returns the hashes of both.
+func hashSecrets(m *mistakes.List, field string, c Client) (hashes []string) {
+	for _, secret := range c.Secrets {
+		if secret == "" {
+			m.Add(field+".Secrets", "has an empty secret; is its environment variable set?")
+		}
+		m.Check(field+".Secrets", oauthclient.CheckOneLine(secret))
+		hashes = append(hashes, clients.HashSecret(secret))
+	}
+	for _, hash := range c.SecretHashes {
+		sum, err := hex.DecodeString(hash)
+		if err != nil || len(sum) != sha256.Size {
+			m.Add(field+".SecretHashes", "has one that is not a SHA-256 in 64 hex digits; no other hash can be imported")
+		} else if strings.EqualFold(hash, clients.HashSecret("")) {
+			m.Add(field+".SecretHashes", "has the hash of an empty secret; leave it out for a public client")
+		}
+		hashes = append(hashes, hex.EncodeToString(sum))
+	}
+	return hashes
+}
+
+// checkGrantTypes checks that this server has the grant types of client, which is c with its defaults,
+// and that c has what each needs.
+func (rules clientRules) checkGrantTypes(m *mistakes.List, field string, c Client, client *clients.Client) {
 	for _, grantType := range client.GrantTypes {
 		if !slices.Contains(rules.grantTypes, grantType) {
 			m.Add(field+".GrantTypes", "%q is not one of %v; Authenticator, Providers, ClientCredentials, DeviceFlow and Enterprise switch them on",
@@ -107,17 +132,4 @@ func (rules clientRules) record(m *mistakes.List, field string, c Client) storag
 	if client.May(clients.ClientCredentials) && client.Public {
 		m.Add(field+".Secrets", "client_credentials needs a secret or a key set")
 	}
-	if c.Tenant != "" {
-		if !tenantid.Valid(c.Tenant) || (!client.May(clients.ClientCredentials) && !c.isWorkload()) {
-			m.Add(field+".Tenant", "needs client_credentials or a Workload, and %s", tenantid.Rule)
-		}
-		record.GrantTypes = clients.WithTenant(record.GrantTypes, c.Tenant)
-	}
-	if c.RequireDPoP {
-		if !rules.registry.OffersDPoP {
-			m.Add(field+".RequireDPoP", needsDPoP)
-		}
-		record.GrantTypes = clients.WithDPoP(record.GrantTypes)
-	}
-	return record
 }

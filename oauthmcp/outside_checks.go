@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -121,7 +120,7 @@ func (c ClaimMapping) withDefaults() outside.Mapping {
 func (i OutsideIssuer) newKeySetCache(c *Config) *jwks.Cache {
 	n := c.Network
 	return jwks.NewCache(safehttp.New(safehttp.Options{
-		AllowLoopback: n.AllowLoopback || isLoopbackURL(i.Issuer) || isLoopbackURL(i.JWKSURI), AllowPrivate: true,
+		AllowLoopback: n.AllowLoopback || loopback.IsURL(i.Issuer) || loopback.IsURL(i.JWKSURI), AllowPrivate: true,
 		Proxy: n.Proxy, RootCAs: n.RootCAs, Transport: n.Transport, Timeout: c.CallTimeout,
 	}))
 }
@@ -154,13 +153,8 @@ func introspectionTransport(n cimd.Network, endpoint string) http.RoundTripper {
 		MaxConnsPerHost: maxConnections, MaxIdleConnsPerHost: maxConnections, IdleConnTimeout: time.Minute,
 		MaxResponseHeaderBytes: 32 << 10,
 	}
-	if !isLoopbackURL(endpoint) {
+	if !loopback.IsURL(endpoint) {
 		t.Proxy = http.ProxyURL(n.Proxy)
 	}
 	return t
-}
-
-func isLoopbackURL(address string) bool {
-	u, err := url.Parse(address)
-	return err == nil && loopback.Is(u.Hostname())
 }

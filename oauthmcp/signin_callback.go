@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"path"
 	"slices"
 	"strconv"
@@ -58,11 +59,15 @@ func (b *browser) callback(ctx context.Context) error {
 	if state != stateOpen {
 		return catalog.BadCallback.Because(errors.New("the state has expired or was used"))
 	}
+	return b.identify(ctx, in, key, params)
+}
+
+// identify asks the provider who has signed in, and acts on its answer. The key is that of the state.
+func (b *browser) identify(ctx context.Context, in upstreamSignIn, key storage.Key, params url.Values) error {
 	p, err := b.providerOf(ctx, in)
 	if err != nil {
 		return err
 	}
-
 	request := b.providerSignIn(in, params.Get("state"))
 	identity, err := call.Ask(ctx, p.target("Identify"), b.timeout, func(ctx context.Context) (Identity, error) {
 		return p.Identify(ctx, request, params)

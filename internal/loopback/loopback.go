@@ -11,6 +11,7 @@ package loopback
 
 import (
 	"net/netip"
+	"net/url"
 	"strings"
 )
 
@@ -31,6 +32,12 @@ func Strict(host string) bool {
 // URI may use any port) and withholds something (consent is never remembered).
 func Is(host string) bool {
 	return Strict(host) || strings.HasSuffix(strings.ToLower(host), ".localhost")
+}
+
+// IsURL is [Is] for the host of a URL.
+func IsURL(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && Is(u.Hostname())
 }
 
 // Possible reports whether any resolver or browser might take host for this machine.
