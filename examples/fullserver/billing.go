@@ -19,6 +19,19 @@ const (
 	reasonOverQuota      = "This account has used up its quota for now."
 )
 
+// addBilling has the service at an address decide who is entitled.
+func addBilling(cfg *oauthmcp.Config, address string) error {
+	if address == "" {
+		return nil
+	}
+	s, err := newService(address)
+	if err != nil {
+		return fmt.Errorf("-billing-url: %w", err)
+	}
+	cfg.Entitlements = billing{s}
+	return nil
+}
+
 // billing asks a service who has paid.
 type billing struct{ service }
 

@@ -28,9 +28,12 @@ type clientEntry struct {
 
 // addClients registers the clients in a file, and turns on what they need.
 func addClients(cfg *oauthmcp.Config, path string) error {
+	if path == "" {
+		return nil
+	}
 	list, err := readJSONArray(path)
 	if err != nil {
-		return err
+		return fmt.Errorf("-clients: %w", err)
 	}
 	for i, raw := range list {
 		// A misspelled "secret" or "scopes" would otherwise leave the client public, or unlimited.
@@ -38,7 +41,7 @@ func addClients(cfg *oauthmcp.Config, path string) error {
 		decoder.DisallowUnknownFields()
 		var entry clientEntry
 		if err := decoder.Decode(&entry); err != nil {
-			return fmt.Errorf("%s, client %d: %w", path, i+1, err)
+			return fmt.Errorf("-clients: %s, client %d: %w", path, i+1, err)
 		}
 		client := oauthmcp.Client{ID: entry.ID, Name: entry.Name, RedirectURIs: entry.RedirectURIs, GrantTypes: entry.GrantTypes, Scopes: entry.Scopes}
 		if entry.Secret != nil {
@@ -51,7 +54,7 @@ func addClients(cfg *oauthmcp.Config, path string) error {
 		}
 		if entry.Exchanges {
 			if entry.Secret == nil { // the library would keep it for exchanges in process
-				return fmt.Errorf("%s, client %d: exchanges needs a secret", path, i+1)
+				return fmt.Errorf("-clients: %s, client %d: exchanges needs a secret", path, i+1)
 			}
 			client.Exchanges = []oauthmcp.Exchange{{From: cfg.Resources[0].URL, To: archiveURL(cfg)}}
 		}

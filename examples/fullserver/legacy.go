@@ -13,6 +13,19 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
 
+// addMovingIn lets clients keep using the refresh tokens of the server that this one replaces.
+func addMovingIn(cfg *oauthmcp.Config, address string) error {
+	if address == "" {
+		return nil
+	}
+	s, err := newService(address)
+	if err != nil {
+		return fmt.Errorf("-legacy-url: %w", err)
+	}
+	cfg.MovingIn = &oauthmcp.MovingIn{OldTokens: legacy{s, cfg.Resources[0].URL}}
+	return nil
+}
+
 // legacy asks the server that this one has replaced about its refresh tokens.
 type legacy struct {
 	service

@@ -18,18 +18,19 @@ import (
 
 const linkProviderID = "link"
 
-// linkProviders returns the service at which people can link an account, if the flags name one.
-func linkProviders(f flags) ([]oauthmcp.Provider, error) {
+// addLinkProvider adds the service at which people can link an account, if the flags name one.
+func addLinkProvider(cfg *oauthmcp.Config, f flags) error {
 	if f.linkIssuer == "" && f.linkClientID == "" {
-		return nil, nil
+		return nil
 	}
 	provider, err := upstream.OIDC(upstream.OIDCConfig{
 		ID: linkProviderID, Issuer: f.linkIssuer, ClientID: f.linkClientID, ClientSecret: os.Getenv("LINK_CLIENT_SECRET"),
 	})
 	if err != nil {
-		return nil, fmt.Errorf("-link-issuer, -link-client-id: %w", err)
+		return fmt.Errorf("-link-issuer, -link-client-id: %w", err)
 	}
-	return []oauthmcp.Provider{provider}, nil
+	cfg.LinkProviders = []oauthmcp.Provider{provider}
+	return nil
 }
 
 type linkStatus struct {

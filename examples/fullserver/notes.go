@@ -6,6 +6,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/gooauthmcp/go-oauthmcp/examples/internal/demo"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/gosdk"
 )
@@ -42,25 +43,10 @@ func newNotesServer() *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "notes", Title: "Notes", Version: version}, nil)
 	server.AddReceivingMiddleware(gosdk.FilterTools)
 	n := &notes{bySubject: map[string][]string{}}
-	mcp.AddTool(server, &mcp.Tool{Name: "whoami", Description: "Says who is calling."}, whoami)
+	demo.AddWhoami(server)
 	mcp.AddTool(server, &mcp.Tool{Name: "add_note", Description: "Adds a note."}, n.add)
 	mcp.AddTool(server, &mcp.Tool{Name: "export_notes", Description: "Returns all of your notes."}, n.export)
 	return server
-}
-
-type caller struct {
-	Subject      string   `json:"subject"`
-	Tenant       string   `json:"tenant"`
-	Workspace    string   `json:"workspace,omitempty"`
-	ClientID     string   `json:"client_id"`
-	Actor        string   `json:"actor,omitempty"`
-	Scopes       []string `json:"scopes"`
-	Entitlements []string `json:"entitlements"`
-}
-
-func whoami(ctx context.Context, _ *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, caller, error) {
-	p, _ := oauthmcp.FromContext(ctx)
-	return nil, caller{p.Subject, p.Tenant, p.Workspace, p.ClientID, p.Actor, append([]string{}, p.Scopes...), append([]string{}, p.Entitlements...)}, nil
 }
 
 // notes are kept in this process only: they are not what the example is about.

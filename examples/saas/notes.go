@@ -6,6 +6,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/gooauthmcp/go-oauthmcp/examples/internal/demo"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
 
@@ -25,23 +26,9 @@ func notesResource(url string) oauthmcp.Resource {
 // from the principal, and never from the URL or an argument.
 func newNotesServer(n *notes) *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "notes", Title: "Notes"}, nil)
-	mcp.AddTool(server, &mcp.Tool{Name: "whoami", Description: "Says who is calling."}, whoami)
+	demo.AddWhoami(server)
 	mcp.AddTool(server, &mcp.Tool{Name: "add_note", Description: "Adds a note."}, n.add)
 	return server
-}
-
-type caller struct {
-	Subject      string   `json:"subject"`
-	Tenant       string   `json:"tenant"`
-	Workspace    string   `json:"workspace"`
-	ClientID     string   `json:"client_id"`
-	Scopes       []string `json:"scopes"`
-	Entitlements []string `json:"entitlements"`
-}
-
-func whoami(ctx context.Context, _ *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, caller, error) {
-	p, _ := oauthmcp.FromContext(ctx)
-	return nil, caller{p.Subject, p.Tenant, p.Workspace, p.ClientID, p.Scopes, append([]string{}, p.Entitlements...)}, nil
 }
 
 // notes are kept in this process only: they are not what the example is about.

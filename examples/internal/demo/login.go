@@ -1,5 +1,5 @@
-// Package demo has what the example servers share: a login without a password, and the
-// running of a server.
+// Package demo has what the example servers share: a login without a password, the tool whoami,
+// and the running of a server.
 package demo
 
 import (
