@@ -9,21 +9,20 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/call"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
 	"github.com/gooauthmcp/go-oauthmcp/internal/observe"
+	"github.com/gooauthmcp/go-oauthmcp/internal/outside"
 )
 
 // Check reports whether this replica can serve everyone. It writes to the store and reads from it,
 // looks for a key that is in use and is not in Config.Keys, and compares the clock with that of
-// PostgreSQL or Redis, from which it may differ by a minute. Its error is an [*Error].
+// PostgreSQL or Redis, from which it may differ by a minute. It tries each outside issuer's
+// introspection endpoint or keys. Its error is an [*Error].
 //
 // It is for start-up and for alerts. A load balancer must not act on it: in a database outage it
 // would pull every replica, and replace their retryable 503 with a page that signs clients out.
 func (s *Server) Check(ctx context.Context) (err error) {
 	ctx, end := s.administer(ctx, "Check")
 	defer end(&err)
-	if s.health == nil {
-		return nil
-	}
-	if err := s.health.check(ctx); err != nil {
+	if err := errors.Join(s.health.checkStore(ctx), s.health.outsideIssuers.Check(ctx)); err != nil {
 		return fmt.Errorf("oauthmcp: %w", err)
 	}
 	return nil
@@ -36,22 +35,26 @@ type databaseClock interface {
 
 // A healthCheck is the work of [Server.Check].
 type healthCheck struct {
+	outsideIssuers outside.Issuers
+	// grants is nil for a guard that has no store.
 	grants *grant.Manager
 	// clock is nil for a store that has none.
 	clock   databaseClock
 	timeout time.Duration
 }
 
-// newHealthCheck returns nil for a guard that has no store.
-func newHealthCheck(c *Config, grants *grant.Manager) *healthCheck {
+func newHealthCheck(c *Config, grants *grant.Manager, issuers outside.Issuers) *healthCheck {
 	if !c.hasStore() {
-		return nil
+		grants = nil
 	}
 	clock, _ := c.Store.(databaseClock)
-	return &healthCheck{grants: grants, clock: clock, timeout: c.CallTimeout}
+	return &healthCheck{outsideIssuers: issuers, grants: grants, clock: clock, timeout: c.CallTimeout}
 }
 
-func (h *healthCheck) check(ctx context.Context) error {
+func (h *healthCheck) checkStore(ctx context.Context) error {
+	if h.grants == nil {
+		return nil
+	}
 	if err := h.grants.CheckStore(ctx); err != nil {
 		return err
 	}

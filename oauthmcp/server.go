@@ -58,7 +58,7 @@ func New(cfg Config) (*Server, error) {
 
 		urls: p.urls, hasRootToken: c.hasRootToken(p.urls), oldTokenPath: p.oldTokenPath, guardOnly: c.isGuardOnly(),
 		resources: p.resources, clients: p.registry, clientRules: p.clientRules,
-		grants: p.grants, revoker: p.revoker, audit: p.audit, health: newHealthCheck(c, p.grants),
+		grants: p.grants, revoker: p.revoker, audit: p.audit, health: newHealthCheck(c, p.grants, p.outsideIssuers),
 		onlyOutsideSubjects: c.isGuardOnly() && c.hasStore() && c.Accounts == nil,
 	}
 	if p.observer != nil {

@@ -34,11 +34,9 @@ type Introspector struct {
 // introspect asks the issuer about a token, and checks the answer as if it were a JWT's claims:
 // active says only that the token is good somewhere, for something (RFC 7662 §4).
 func (i *Issuer) introspect(ctx context.Context, raw string, res *resource.Resource) (*Token, error) {
-	answer, err := call.Ask(ctx, observe.Introspection, i.Introspector.Timeout, func(ctx context.Context) (strictjson.Value, error) {
-		return i.Introspector.ask(ctx, raw)
-	})
+	answer, err := i.askAbout(ctx, raw)
 	if err != nil {
-		return nil, fmt.Errorf("introspection at %s: %w", i.ID, err)
+		return nil, err
 	}
 	if !isTrue(member(answer, "active")) {
 		return nil, catalog.InvalidToken.Withf("Its issuer says that it is not active.")
@@ -51,6 +49,17 @@ func (i *Issuer) introspect(ctx context.Context, raw string, res *resource.Resou
 		return nil, catalog.InvalidToken.Withf("Its issuer does not say that it is a bearer access token.")
 	}
 	return t, nil
+}
+
+// askAbout is [Introspector.ask], within its time limit.
+func (i *Issuer) askAbout(ctx context.Context, raw string) (strictjson.Value, error) {
+	answer, err := call.Ask(ctx, observe.Introspection, i.Introspector.Timeout, func(ctx context.Context) (strictjson.Value, error) {
+		return i.Introspector.ask(ctx, raw)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("introspection at %s: %w", i.ID, err)
+	}
+	return answer, nil
 }
 
 // describesAccessToken tells an access token from a refresh token, which is active too. Most

@@ -73,6 +73,14 @@ func (is Issuers) ForURL(url string) Issuers {
 	return slices.DeleteFunc(slices.Clone(is), func(i *Issuer) bool { return len(i.Resources) > 0 && !slices.Contains(i.Resources, url) })
 }
 
+// IDs returns their issuer identifiers.
+func (is Issuers) IDs() (ids []string) {
+	for _, i := range is {
+		ids = append(ids, i.ID)
+	}
+	return ids
+}
+
 // Introspects reports whether opaque tokens are taken.
 func (is Issuers) Introspects() bool {
 	return slices.ContainsFunc(is, func(i *Issuer) bool { return i.Introspector != nil })
