@@ -104,8 +104,8 @@ func (s *Server) RevokeGrants(ctx context.Context, sel Selector) (err error) {
 	if sel == (Selector{}) {
 		return invalidCall(errEmptySelector)
 	}
-	if s.onlyOutsideSubjects && sel.Subject != "" && !strings.HasPrefix(sel.Subject, grant.ProviderPrefix) {
-		return invalidCall(errors.New("oauthmcp: nobody here has that subject; without Config.Accounts, an outside issuer's person is provider:ISSUER#SUB"))
+	if err := s.checkOutsideSubject(sel.Subject); err != nil {
+		return invalidCall(err)
 	}
 	if err := s.revoker.Selected(ctx, grant.Selector(sel), "admin"); err != nil {
 		return fmt.Errorf("oauthmcp: %w", err)

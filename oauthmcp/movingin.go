@@ -35,7 +35,7 @@ type MovingIn struct {
 
 // An OldToken is a refresh token that is not one of this library's. It may be anyone's junk.
 type OldToken struct {
-	// RefreshToken has at most 8 KiB.
+	// RefreshToken is printable ASCII, of at most 8 KiB.
 	RefreshToken string
 	// ClientID is the client that presents it, and has authenticated unless it is public.
 	ClientID string
@@ -93,6 +93,8 @@ func (f OldTokenVerifierFunc) VerifyOldToken(ctx context.Context, t OldToken) (O
 	return f(ctx, t)
 }
 
+func (c *Config) takesOldTokens() bool { return c.MovingIn != nil && c.MovingIn.OldTokens != nil }
+
 // checkMovingIn checks Config.MovingIn, and returns the path of the old token endpoint, if any.
 func checkMovingIn(m *mistakes.List, c *Config, urls httpapi.URLs, resources *resource.Finder) (tokenPath string) {
 	in := c.MovingIn
@@ -129,7 +131,7 @@ func checkMovingIn(m *mistakes.List, c *Config, urls httpapi.URLs, resources *re
 
 // oldTokensHook adapts the host's verifier to the token endpoint. It returns nil for none.
 func oldTokensHook(c *Config, providers providerList) func(ctx context.Context, token, clientID string) (tokenapi.OldGrant, error) {
-	if c.MovingIn == nil || c.MovingIn.OldTokens == nil {
+	if !c.takesOldTokens() {
 		return nil
 	}
 	verifier, timeout := c.MovingIn.OldTokens, c.CallTimeout

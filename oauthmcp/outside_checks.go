@@ -91,6 +91,17 @@ func (i OutsideIssuer) resourceURLs(m *mistakes.List, field string, c *Config, r
 	return urls
 }
 
+// resourcesWithCutoffs returns the resources' URLs if they take tokens that outlast Config.Issuer.
+func (c *Config) resourcesWithCutoffs() (urls []string) {
+	if len(c.OutsideIssuers) == 0 && !c.takesOldTokens() {
+		return nil
+	}
+	for _, r := range c.Resources {
+		urls = append(urls, configuredURL(r.URL))
+	}
+	return urls
+}
+
 // configuredURL returns a resource's URL in its canonical form, and a template's as it is.
 func configuredURL(address string) string {
 	if resource.IsTemplate(address) {

@@ -3,11 +3,15 @@ package oauthmcp
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
+	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
 	"github.com/gooauthmcp/go-oauthmcp/internal/mistakes"
 	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
@@ -17,7 +21,7 @@ import (
 func (c *Config) isGuardOnly() bool { return len(c.OutsideIssuers) > 0 && !c.issuesTokens() }
 
 // setGuardOnlyDefaults fills in what only an authorization server has to be told. A store keeps
-// revocations by issuer, so with one the host must name that: it must never change by accident.
+// servers apart by their issuers, so with one the host must name that.
 func (c *Config) setGuardOnlyDefaults() {
 	if c.Store != nil {
 		return
@@ -38,6 +42,19 @@ func (c *Config) validateGuardOnly(m *mistakes.List) {
 func (c *Config) hasStore() bool {
 	_, none := c.Store.(noStore)
 	return !none
+}
+
+// checkOutsideSubject finds a subject whose revocation would look as if it had worked, and reach nobody.
+func (s *Server) checkOutsideSubject(subject string) error {
+	if !s.onlyOutsideSubjects || subject == "" {
+		return nil
+	}
+	issuers := s.revoker.OutsideIssuers
+	if issuer, _, ok := grant.SplitOwnSubject(subject); ok && strings.HasPrefix(subject, grant.ProviderPrefix) && slices.Contains(issuers, issuer) {
+		return nil
+	}
+	return fmt.Errorf("oauthmcp: nobody here has that subject; without Config.Accounts, an outside issuer's person is provider:ISSUER#SUB, "+
+		"where ISSUER is exactly one of %q", issuers)
 }
 
 // asIssuer returns the handler of one of an authorization server's endpoints or, for a server that

@@ -126,13 +126,13 @@ func (p *parts) connect(c *Config) {
 	p.respond.AnonymousBodies, p.signedInBodies = newBodyBudgets(c)
 	p.tenants = newAuthority(c, p.audit)
 	p.grants = &grant.Manager{
-		Issuer: c.Issuer, Keys: p.keys, KeyCheck: p.keyCheck, Store: p.store, Logger: c.Logger,
+		Issuer: c.Issuer, Keys: p.keys, KeyCheck: p.keyCheck, Store: p.store, Logger: c.Logger, Resources: c.resourcesWithCutoffs(),
 		AccessTTL: c.AccessTTL, EnterpriseAccessTTL: c.EnterpriseAccessTTL, MaxAge: c.MaxGrantAge,
 		RefreshIdle: c.RefreshIdle, RefreshGrace: c.RefreshGrace, KeepOnReuse: c.KeepGrantOnReuse,
 	}
 	p.resources.Resolver = newResourceResolver(c, p.urls, p.grants, p.meter)
 	p.tenantProviders = newTenantProviders(c, p.meter)
-	p.revoker = &revocation.Revoker{Grants: p.grants, Audit: p.audit}
+	p.revoker = &revocation.Revoker{Grants: p.grants, Audit: p.audit, OutsideIssuers: p.outsideIssuers.IDs()}
 	p.upstreamTokens = &upstreamtoken.Keeper{
 		Grants: p.grants, Revoker: p.revoker, Audit: p.audit, Timeout: c.CallTimeout,
 		RefresherFor: refresherFinder(p.providers, p.linkProviders, p.tenantProviders, c.CallTimeout),

@@ -57,7 +57,8 @@ const (
 
 // A Key names a record among those of its type.
 type Key struct {
-	// Issuer is the URL of the server that owns the record.
+	// Issuer is the URL of the server that owns the record or, for a cutoff that
+	// belongs to an MCP server under any issuer, a URN.
 	Issuer string
 	// ID is printable ASCII for a client. For all else it is lowercase hex from
 	// an unkeyed hash, which neither collation nor key rotation can disturb.

@@ -3,6 +3,8 @@ package admit
 import (
 	"context"
 	"time"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
 )
 
 // readCutoffs keeps a session or an assertion from before a revocation from making a new grant.
@@ -15,6 +17,9 @@ func (c *check) readCutoffs(ctx context.Context, provedAt time.Time) error {
 		return err
 	}
 	stale, err := c.gate.Grants.RevokedSince(ctx, c.Owner(), cutoffs, provedAt)
+	if way := c.request.Way; err == nil && !stale && (way == OutsideToken || way == MovingIn) {
+		stale, err = c.revokedAtResource(ctx, way == MovingIn, provedAt)
+	}
 	if err != nil {
 		return err
 	}
@@ -30,8 +35,20 @@ func (c *check) compareCutoffs(ctx context.Context) error {
 		return nil
 	}
 	if g := c.request.Grant; g != nil {
-		_, err := c.gate.Grants.CheckGrant(ctx, c.Owner(), g)
+		if _, err := c.gate.Grants.CheckGrant(ctx, c.Owner(), g); err != nil || !g.HasMovedIn() {
+			return err
+		}
+		revoked, err := c.revokedAtResource(ctx, true, time.UnixMilli(g.OldSignInAt))
+		if revoked {
+			return grant.ErrGone
+		}
 		return err
 	}
 	return c.gate.Grants.CheckCutoffs(ctx, c.Owner(), c.request.Cutoffs)
+}
+
+// revokedAtResource holds a sign-in at another server to the revocations that were made for this
+// resource under any issuer, as by a guard before a move.
+func (c *check) revokedAtResource(ctx context.Context, movesIn bool, signedInAt time.Time) (bool, error) {
+	return c.gate.Grants.RevokedAtResource(ctx, c.request.Resource.ConfiguredURL(), c.Owner(), movesIn, signedInAt)
 }

@@ -20,26 +20,27 @@ func (m *Manager) RevokedSince(ctx context.Context, o Owner, cutoffs Cutoffs, t 
 	if t.IsZero() || cutoffs == (Cutoffs{}) {
 		return false, nil
 	}
-	now := time.Now()
 	kinds, indexes := o.cutoffKeys()
 	for i, kind := range kinds {
-		revokedAt := cutoffs[kind]
-		if revokedAt == 0 || t.UnixMilli() > revokedAt {
-			continue
-		}
-		// If the sign-in is in the future too, it may be this replica's clock that is wrong.
-		if revokedAt <= now.UnixMilli() || t.After(now.Add(ClockSkew)) {
-			return true, nil
-		}
-		revokedAt, err := m.timeOfFutureCutoff(ctx, indexes[i], revokedAt, now)
-		if err != nil {
-			return false, err
-		}
-		if t.UnixMilli() <= revokedAt {
-			return true, nil
+		if revoked, err := m.isSince(ctx, indexes[i], cutoffs[kind], t); revoked || err != nil {
+			return revoked, err
 		}
 	}
 	return false, nil
+}
+
+// isSince reports whether the cutoff of one index is from a revocation at or after t.
+func (m *Manager) isSince(ctx context.Context, index string, cutoff int64, t time.Time) (bool, error) {
+	if cutoff == 0 || t.UnixMilli() > cutoff {
+		return false, nil
+	}
+	// If the sign-in is in the future too, it may be this replica's clock that is wrong.
+	now := time.Now()
+	if cutoff <= now.UnixMilli() || t.After(now.Add(ClockSkew)) {
+		return true, nil
+	}
+	revokedAt, err := m.timeOfFutureCutoff(ctx, index, cutoff, now)
+	return err == nil && t.UnixMilli() <= revokedAt, err
 }
 
 // timeOfFutureCutoff returns the time to hold sign-ins against, for a cutoff that a fast clock

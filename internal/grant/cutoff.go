@@ -18,8 +18,15 @@ type Cutoffs [indexKinds]int64
 // RaiseCutoff revokes every grant under index, as of now or floor, whichever is later. Each is
 // refused from its next admission on, and at once when it has been deleted.
 func (m *Manager) RaiseCutoff(ctx context.Context, index Index, floor time.Time) error {
-	err := m.Store.RaiseMark(ctx, m.key(string(index)), max(time.Now().UnixMilli(), floor.UnixMilli()))
-	if err != nil {
+	at := time.UnixMilli(max(time.Now().UnixMilli(), floor.UnixMilli()))
+	if err := m.raiseMark(ctx, index, at); err != nil {
+		return err
+	}
+	return m.RaiseResourceCutoffs(ctx, index, at)
+}
+
+func (m *Manager) raiseMark(ctx context.Context, index Index, at time.Time) error {
+	if err := m.Store.RaiseMark(ctx, m.key(string(index)), at.UnixMilli()); err != nil {
 		return fmt.Errorf("raising a cutoff: %w", err)
 	}
 	return nil
@@ -34,19 +41,27 @@ func (m *Manager) ReadCutoffs(ctx context.Context, o Owner) (Cutoffs, error) {
 	kinds, ids := o.cutoffKeys()
 	moreKinds, moreIDs := o.disconnectionKeys()
 	kinds, ids = append(kinds, moreKinds...), append(ids, moreIDs...)
-	var values []int64
-	for some := range slices.Chunk(ids, maxMarksPerRead) {
-		more, err := m.readMarks(ctx, some)
-		if err != nil {
-			return Cutoffs{}, err
-		}
-		values = append(values, more...)
+	values, err := m.readAllMarks(ctx, ids)
+	if err != nil {
+		return Cutoffs{}, err
 	}
 	var cutoffs Cutoffs
 	for i, kind := range kinds {
 		cutoffs[kind] = values[i]
 	}
 	return cutoffs, nil
+}
+
+// readAllMarks is readMarks for any number of IDs.
+func (m *Manager) readAllMarks(ctx context.Context, ids []string) (values []int64, err error) {
+	for some := range slices.Chunk(ids, maxMarksPerRead) {
+		more, err := m.readMarks(ctx, some)
+		if err != nil {
+			return nil, err
+		}
+		values = append(values, more...)
+	}
+	return values, nil
 }
 
 func (m *Manager) readMarks(ctx context.Context, ids []string) ([]int64, error) {

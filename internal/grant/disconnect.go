@@ -26,7 +26,7 @@ func (o Owner) disconnectionKeys() (kinds []indexKind, values []string) {
 
 // DisconnectAll ends a subject's grants, or those in one tenant, from their next admission on.
 func (m *Manager) DisconnectAll(ctx context.Context, subject, tenant string) error {
-	return m.RaiseCutoff(ctx, Index(disconnectionKey(subject, tenant)), time.Time{})
+	return m.raiseMark(ctx, Index(disconnectionKey(subject, tenant)), time.Now())
 }
 
 // neverDisconnected stands in a grant for a cutoff that had not been raised. Zero means that the

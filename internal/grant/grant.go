@@ -44,6 +44,9 @@ type Grant struct {
 	Device string
 	// DeviceFlow is set if the person approved by typing a user code, so that there is no redirect URI.
 	DeviceFlow bool
+	// OldSignInAt is the sign-in at the old server, or 1 if that is unknown. It is zero unless the
+	// grant was made from an [OldToken].
+	OldSignInAt int64
 
 	CreatedAt, RefreshedAt, ExpiresAt int64
 	// NotAfter caps ExpiresAt, unless it is zero.

@@ -29,6 +29,8 @@ type Manager struct {
 	// KeyCheck is nil if no other replica can have the keys.
 	KeyCheck *KeyCheck
 	Logger   *slog.Logger
+	// Resources are the configured URLs of a server that takes outside or old tokens, and else empty.
+	Resources []string
 
 	AccessTTL, EnterpriseAccessTTL time.Duration
 	RefreshIdle, RefreshGrace      time.Duration
@@ -117,8 +119,13 @@ func (m *Manager) create(ctx context.Context, g *Grant) error {
 	if err != nil {
 		return err
 	}
-	// The key is random, so a conflict is this very write, repeated by a driver.
 	_, indexes := g.Owner().indexes()
+	if g.HasMovedIn() {
+		for _, subject := range g.Owner().oldSubjects() {
+			indexes = append(indexes, string(BySubject(subject)))
+		}
+	}
+	// The key is random, so a conflict is this very write, repeated by a driver.
 	if err := m.Store.CreateGrant(ctx, row, indexes); err != nil && !errors.Is(err, storage.ErrConflict) {
 		return fmt.Errorf("creating a grant: %w", err)
 	}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/digest"
@@ -26,13 +27,20 @@ import (
 // stays ended. No key takes part, so neither does a rotation of keys free the old token.
 type OldToken string
 
-func (t OldToken) markID() string { return digest.Of("old refresh token", string(t)) }
+// markID is the same for the spellings that a database may take for one token, as MySQL does by
+// default. The secret is not, so only the first of them has a grant.
+func (t OldToken) markID() string {
+	return digest.Of("old refresh token", strings.ToLower(strings.Trim(string(t), " =")))
+}
 
 func (t OldToken) secret(attempt int64) token.Secret {
 	mac := hmac.New(sha256.New, []byte(t))
 	_, _ = fmt.Fprintf(mac, "moved-in grant %d", attempt)
 	return token.Secret(mac.Sum(nil))
 }
+
+// HasMovedIn reports whether the grant was made from an [OldToken].
+func (g *Grant) HasMovedIn() bool { return g.OldSignInAt != 0 }
 
 // CommittedAttempt returns the attempt ID that has spent an old token, or zero if none has.
 func (m *Manager) CommittedAttempt(ctx context.Context, old OldToken) (int64, error) {

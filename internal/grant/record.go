@@ -101,9 +101,11 @@ func (g *Grant) fields(c *codec) {
 	c.text(93, &g.OpenID.Email)
 	c.number(94, &g.OpenID.SignedInAt)
 	c.flag(100, &g.OpenID.EmailVerified)
+
+	c.number(103, &g.OldSignInAt)
 }
 
-const lastTag = 100
+const lastTag = 103
 
 // format keeps a grant from a release that would ignore a field which narrows its access.
 func (g *Grant) format() seal.Format {

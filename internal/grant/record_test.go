@@ -34,6 +34,7 @@ func fullGrant() *Grant {
 	g.Binding, g.Client.RequiresDPoP = Binding{Thumbprint: "J", lastUnbound: 2}, true
 	g.Exchange = Exchange{Actor: "X", ParentID: "p"}
 	g.OpenID = OpenID{Scope: "O", Nonce: "n", Profile: Profile{Name: "N", Email: "E", EmailVerified: true, SignedInAt: 10}}
+	g.OldSignInAt = 8
 	for kind := range g.Cutoffs {
 		g.Cutoffs[kind] = 11 + int64(kind)
 	}
@@ -55,7 +56,8 @@ const fullRecord = "0105616c696365" + "020172" + "0303612062" + "040200ff" +
 	"4b0109" + "4c0144" +
 	"4d014a" + "4e0102" + "4f00" + "5000" +
 	"540158" + "550170" + "560125" +
-	"5a014f" + "5b016e" + "5c014e" + "5d0145" + "5e010a" + "6400"
+	"5a014f" + "5b016e" + "5c014e" + "5d0145" + "5e010a" + "6400" +
+	"670108"
 
 func TestRecordFormatIsStable(t *testing.T) {
 	if got := hex.EncodeToString(fullGrant().encode()); got != fullRecord {

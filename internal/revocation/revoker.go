@@ -22,6 +22,8 @@ const maxHeldEvents = 10_000
 type Revoker struct {
 	Grants *grant.Manager
 	Audit  *audit.Log
+	// OutsideIssuers are the identifiers of those whose tokens the guard takes.
+	OutsideIssuers []string
 }
 
 // Grant ends one grant.
@@ -40,6 +42,11 @@ func (r *Revoker) Selected(ctx context.Context, sel grant.Selector, reason strin
 	op.events.Record(ctx, whose, audit.RevocationRequested, reason)
 	if err := r.Grants.RaiseCutoff(ctx, sel.Cutoff(), time.Time{}); err != nil {
 		return err
+	}
+	if old, ok := r.underOldSubject(sel); ok {
+		if err := op.endMovedIn(ctx, old); err != nil {
+			return err
+		}
 	}
 	return op.deleteAll(ctx, sel.FiledUnder(), sel.Excludes)
 }

@@ -33,9 +33,11 @@ type OldGrant struct {
 }
 
 // isOld reports whether a token is for the host to judge. The host never sees one of this
-// library's secrets, however a client has mangled it.
+// library's secrets, however a client has mangled it. Nor does it see what no refresh token has
+// (RFC 6749 Appendix A.17), and a database or a decoder might overlook.
 func (e *Endpoints) isOld(text string) bool {
-	return e.OldTokens != nil && len(text) <= maxOldTokenSize && !strings.Contains(text, token.Prefix)
+	return e.OldTokens != nil && len(text) <= maxOldTokenSize && !strings.Contains(text, token.Prefix) &&
+		!strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
 }
 
 // openOld returns the grant of an old refresh token, and makes it if there has never been one.
@@ -103,23 +105,22 @@ func (e *Endpoints) admitOld(ctx context.Context, req *request, old *OldGrant) (
 	if err != nil {
 		return nil, err
 	}
+	signedInAt := admit.FirstKnown(old.SignedInAt)
 	// The refresh that follows asks the host and the provider again, and so is what spends the proof.
 	g, err := e.admitClient(ctx, req, admit.Request{
 		Way: admit.MovingIn, Scope: strings.Join(scopes, " "), Subject: old.User.Subject, Data: old.User.Data,
 		Tenant: old.User.Tenant, Workspace: cmp.Or(old.Workspace, old.User.Workspace),
-	}, admit.Proof{At: admit.FirstKnown(old.SignedInAt), External: old.External})
-	if err == nil {
-		err = e.checkRevokedAtGuard(ctx, g.Owner(), old)
-	}
+	}, admit.Proof{At: signedInAt, External: old.External})
 	if errors.Is(err, admit.ErrStaleProof) {
 		return nil, catalog.InvalidRefreshToken.Withf("Access was revoked after its sign-in.")
 	} else if err != nil {
 		return nil, err
 	}
-	if g.Cutoffs.DisconnectedSince(admit.FirstKnown(old.SignedInAt)) {
+	if g.Cutoffs.DisconnectedSince(signedInAt) {
 		return nil, catalog.InvalidRefreshToken.Withf("Its person has disconnected all applications since its sign-in.")
 	}
 	g.Upstream, g.Client.Redirect, g.Binding.Thumbprint = old.Upstream, redirectURI, old.DPoPKey
+	g.OldSignInAt = max(signedInAt.UnixMilli(), 1)
 	return g, nil
 }
 
@@ -142,29 +143,6 @@ func (old *OldGrant) check(res *resource.Resource) error {
 	}
 	if time.Until(old.SignedInAt) > grant.ClockSkew {
 		return errors.New("MovingIn.OldTokens returned a SignedInAt in the future, which no revocation would reach; check its time zone and unit")
-	}
-	return nil
-}
-
-// checkRevokedAtGuard returns [admit.ErrStaleProof] for someone who was revoked while this server
-// only guarded the old one's tokens. They were an outside issuer's person then, under a subject
-// that the move does not keep. That issuer had this server's URL, perhaps with a final slash.
-func (e *Endpoints) checkRevokedAtGuard(ctx context.Context, owner grant.Owner, old *OldGrant) error {
-	sub := old.User.Subject
-	if old.External != nil {
-		sub = old.External.Subject
-	}
-	for _, issuer := range []string{e.Grants.Issuer, e.Grants.Issuer + "/"} {
-		owner.Subject = grant.Person{Issuer: issuer, Subject: sub}.OwnSubject()
-		cutoffs, err := e.Grants.ReadCutoffs(ctx, owner)
-		if err != nil {
-			return err
-		}
-		if revoked, err := e.Grants.RevokedSince(ctx, owner, cutoffs, admit.FirstKnown(old.SignedInAt)); err != nil {
-			return err
-		} else if revoked {
-			return admit.ErrStaleProof
-		}
 	}
 	return nil
 }
