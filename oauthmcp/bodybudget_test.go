@@ -4,6 +4,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -74,16 +76,65 @@ func TestUnfinishedBodiesShareABudget(t *testing.T) {
 			largeCall("").OK()
 		})
 	}
-	runWithFakeClock(t, "signed in", func(t *testing.T) {
+	const signedIn = budget * 3 / 4 / (size - free)
+	runWithFakeClock(t, "one user", func(t *testing.T) {
 		s, tokens, largeCall := setUp(t)
 		held, hangUp := holdBodies(t, s, 40, size, testkit.Resource, tokens.AccessToken, 503)
-		if want := budget * 3 / 4 / (size - free); held != want {
-			t.Errorf("%d bodies are held, want %d", held, want)
+		if held != signedIn/2 {
+			t.Errorf("%d bodies are held, want %d", held, signedIn/2)
 		}
 		largeCall(tokens.AccessToken).Fails(503, "overloaded")
+		largeCall(s.Client().SignIn("alice").AccessToken).Fails(503, "overloaded") // a new grant has no new share
+		largeCall(s.Client().SignIn("bob").AccessToken).OK()
 		s.Call(tokens.AccessToken).OK()
 		hangUp()
 		largeCall(tokens.AccessToken).OK()
+	})
+	runWithFakeClock(t, "many users", func(t *testing.T) {
+		s, tokens, largeCall := setUp(t)
+		var all int
+		var hangUps []func()
+		for i := range signedIn/2 + 1 {
+			held, hangUp := holdBodies(t, s, 2, size, testkit.Resource, s.Client().SignIn("user"+strconv.Itoa(i)).AccessToken, 503)
+			all, hangUps = all+held, append(hangUps, hangUp)
+		}
+		if all != signedIn {
+			t.Errorf("%d bodies are held, want %d", all, signedIn)
+		}
+		largeCall(tokens.AccessToken).Fails(503, "overloaded")
+		s.Call(tokens.AccessToken).OK()
+		for _, hangUp := range hangUps {
+			hangUp()
+		}
+		largeCall(tokens.AccessToken).OK()
+	})
+}
+
+func TestAListenerDoesNotKeepItsBody(t *testing.T) {
+	const listeners, size = 8, 1 << 20
+	synctest.Test(t, func(t *testing.T) {
+		s := testkit.New(t, guardRules(oauthmcp.Rules{Methods: map[string]oauthmcp.Requirement{"initialize": requiresNoOne}}))
+		body, listening := rpcCall("subscriptions/listen", "{}")+strings.Repeat(" ", size), 0
+		guarded := s.Protect(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			if n, _ := io.Copy(io.Discard, r.Body); n == int64(len(body)) {
+				listening++
+			}
+			<-r.Context().Done()
+		}))
+		liveBytes := func() int64 {
+			var m runtime.MemStats
+			runtime.GC()
+			runtime.ReadMemStats(&m)
+			return int64(m.HeapAlloc)
+		}
+		before := liveBytes()
+		for range listeners {
+			go guarded.ServeHTTP(httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodPost, testkit.Resource, strings.NewReader(body)))
+			synctest.Wait()
+		}
+		if kept := liveBytes() - before; listening != listeners || kept > listeners*size/2 {
+			t.Errorf("%d listeners keep %d bytes", listening, kept)
+		}
 	})
 }
 

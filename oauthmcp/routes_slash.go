@@ -11,7 +11,7 @@ import (
 )
 
 // mountFinalSlashes makes each resource answer with and without a final slash. A redirect would
-// not do: clients drop the body or the token on the way.
+// not do: the TypeScript SDK follows none in a browser.
 //
 // The host may add its routes after Mount, and a ServeMux has no pattern that gives way to a later
 // one. The next best is a pattern with a method and a host name: it can conflict only with one that

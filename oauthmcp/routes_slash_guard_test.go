@@ -7,6 +7,8 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
@@ -82,7 +84,7 @@ func guardingExactly(path string, guard func(http.Handler) http.Handler, next ht
 
 func behindMiddleware(next http.Handler) http.Handler { return http.MaxBytesHandler(next, 1<<20) }
 
-func TestEitherSpellingIsGuardedJustOnce(t *testing.T) {
+func TestEitherSpellingSpendsAProofAndBindsASessionOnce(t *testing.T) {
 	for name, tc := range map[string]struct {
 		site          func(h *slashHost) http.Handler
 		bindsSessions bool
@@ -115,7 +117,7 @@ func TestEitherSpellingIsGuardedJustOnce(t *testing.T) {
 				w := h.want(200, path, "list", proven...)
 				h.want(401, path, "list", proven...)
 				h.want(401, other, "list", proven...)
-				if w.Body.String() != "alice " || h.checked != 1 {
+				if w.Body.String() != "alice " || h.checked == 0 {
 					t.Errorf("at %s the handler saw %q, after %d checks", path, w.Body, h.checked)
 				}
 				if session := w.Header().Get("Mcp-Session-Id"); tc.bindsSessions {
@@ -188,4 +190,106 @@ func TestTheRoutesGuardChecksWhatMiddlewareHasChanged(t *testing.T) {
 	h.want(200, "/mcp/", "whoami", alices...)
 	change = func(r *http.Request) { r.Header.Del("Authorization") }
 	h.want(401, "/mcp/", "whoami", alices...)
+}
+
+func TestAtTheOtherSpellingACheckStillSeesWhatMiddlewareAdds(t *testing.T) {
+	type readOnlyKey struct{}
+	h := &slashHost{Server: testkit.New(t, guardRules(oauthmcp.Rules{Default: oauthmcp.Requirement{Check: func(ctx context.Context, c oauthmcp.Call) error {
+		if ctx.Value(readOnlyKey{}) != nil && c.Name == "add" {
+			return oauthmcp.ErrDenied
+		}
+		return nil
+	}}}))}
+	guarded := h.Protect(h)
+	h.site = h.mux("/mcp", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		guarded.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), readOnlyKey{}, true)))
+	}))
+	alices := []string{"Authorization", "Bearer " + h.Client().SignIn("alice").AccessToken}
+	for _, path := range []string{"/mcp", "/mcp/"} {
+		h.want(200, path, "list", alices...)
+		h.want(403, path, "add", alices...)
+	}
+}
+
+func TestARouteThatIsTheGuardAsksACheckOnce(t *testing.T) {
+	h := newSlashHost(t)
+	h.site = h.mux("/mcp", h.Protect(h))
+	if h.want(200, "/mcp/", "list", "Authorization", "Bearer "+h.Client().SignIn("alice").AccessToken); h.checked != 1 {
+		t.Errorf("it was asked %d times", h.checked)
+	}
+}
+
+func TestARequestByAToolDoesNotOpenTheOtherSpelling(t *testing.T) {
+	h := newSlashHost(t)
+	site, alices := guardingExactly("/mcp", h.Protect, h.mux("/mcp", h)), h.Client().SignIn("alice").AccessToken
+	tool := h.Protect(http.HandlerFunc(func(_ http.ResponseWriter, outer *http.Request) {
+		h.site = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { site.ServeHTTP(w, r.WithContext(outer.Context())) })
+		h.want(401, "/mcp/", "add")
+		h.want(403, "/mcp/", "add", "Authorization", "Bearer "+alices)
+		h.want(200, "/mcp/", "list", "Authorization", "Bearer "+alices)
+	}))
+	r := httptest.NewRequest(http.MethodGet, testkit.Resource, nil)
+	r.Header.Set("Authorization", "Bearer "+alices)
+	if tool.ServeHTTP(httptest.NewRecorder(), r); h.served != 1 {
+		t.Errorf("the handler ran %d times", h.served)
+	}
+}
+
+func TestARewrittenCallEndsWhenItLosesWhatItNeeds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var plans planService
+		plans.grants("pro")
+		h := &slashHost{Server: testkit.New(t, plans.option, guardRules(oauthmcp.Rules{Tools: map[string]oauthmcp.Requirement{"export": requiresPro}}))}
+		running := make(chan context.Context)
+		guarded := h.Protect(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			running <- r.Context()
+			<-r.Context().Done()
+		}))
+		mux := h.mux("/mcp", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			r.Body = io.NopCloser(strings.NewReader(rpcCall("tools/call", `{"name":"export"}`)))
+			guarded.ServeHTTP(w, r)
+		}))
+		r := httptest.NewRequestWithContext(t.Context(), http.MethodPost, testkit.Resource+"/", strings.NewReader(rpcCall("tools/call", `{"name":"alias"}`)))
+		r.Header.Set("Authorization", "Bearer "+h.Client().SignIn("alice").AccessToken)
+		go mux.ServeHTTP(httptest.NewRecorder(), r)
+		call := <-running
+		if time.Sleep(5 * time.Minute); call.Err() != nil {
+			t.Fatalf("a healthy call was cut: %v", context.Cause(call))
+		}
+		plans.grants("basic")
+		if time.Sleep(61 * time.Second); call.Err() == nil {
+			t.Error("the call outlived its entitlement")
+		}
+	})
+}
+
+func TestAnSSESessionFromTheOtherSpellingWorksAtBoth(t *testing.T) {
+	h := newSlashHost(t)
+	h.site = h.mux("/mcp", behindMiddleware(h.Protect(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet {
+			w.Header().Set("Content-Type", "text/event-stream")
+			_, _ = io.WriteString(w, "event: endpoint\ndata: /mcp?sessionid=one\n\n")
+		} else if r.URL.RawQuery == "sessionid=one" {
+			h.ServeHTTP(w, r)
+		}
+	}))))
+	alices, bobs := "Bearer "+h.Client().SignIn("alice").AccessToken, "Bearer "+h.Client().SignIn("bob").AccessToken
+	r, w := httptest.NewRequest(http.MethodGet, testkit.Resource+"/", nil), httptest.NewRecorder()
+	r.Header.Set("Authorization", alices)
+	h.site.ServeHTTP(w, r)
+	_, query, _ := strings.Cut(strings.TrimSpace(w.Body.String()), "?")
+	for _, path := range []string{"/mcp?", "/mcp/?"} {
+		h.want(200, path+query, "whoami", "Authorization", alices)
+		h.want(403, path+query, "whoami", "Authorization", bobs)
+	}
+}
+
+func TestAHostCanCloseTheOtherSpelling(t *testing.T) {
+	h := newSlashHost(t)
+	mux := h.mux("/mcp", h.Protect(h))
+	mux.Handle("/mcp/{$}", http.NotFoundHandler())
+	h.site = mux
+	alices := []string{"Authorization", "Bearer " + h.Client().SignIn("alice").AccessToken}
+	h.want(200, "/mcp", "whoami", alices...)
+	h.want(404, "/mcp/", "whoami", alices...)
 }

@@ -3,6 +3,7 @@ package oauthmcp_test
 import (
 	"context"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -68,4 +69,21 @@ func TestAGeneralChecksNoOutranksAToolsYes(t *testing.T) {
 	postToGuard(s, token, readProject("bob")).Fails(403, "call_refused")
 	// The limit is on calls, however many checks each has.
 	postToGuard(s, token, "["+strings.Join(slices.Repeat([]string{readProject("alice")}, 100), ",")+"]").OK()
+}
+
+func TestAPublicInitializeSparesNoOtherDeleteItsCheck(t *testing.T) {
+	s := testkit.New(t, guardRules(oauthmcp.Rules{
+		Default: oauthmcp.Requirement{Check: func(context.Context, oauthmcp.Call) error { return oauthmcp.ErrDenied }},
+		Methods: map[string]oauthmcp.Requirement{"initialize": requiresNoOne},
+	}))
+	s.Mux.Handle("/files/", s.Protect(http.NotFoundHandler()))
+	alices := []string{"Authorization", "Bearer " + s.Client().SignIn("alice").AccessToken}
+	s.Do(http.MethodDelete, testkit.Resource, "", alices...).OK()
+	s.Do(http.MethodDelete, testkit.Issuer+"/files/1", "", alices...).Fails(403, "call_refused")
+
+	r := httptest.NewRequest(http.MethodDelete, testkit.Resource, nil)
+	r.Header.Set(alices[0], alices[1])
+	if _, err := s.Verify(r); err == nil || !strings.Contains(err.Error(), "call_refused") {
+		t.Errorf("Verify returned %v", err)
+	}
 }

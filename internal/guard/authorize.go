@@ -22,13 +22,15 @@ type call struct {
 	credential string
 	// usesDPoP is set if it came by that scheme.
 	usesDPoP bool
-	// isRunning is set if [Guard.Ahead] has made its stream and entered its session.
-	isRunning bool
+	// isAhead is set for the call of [Guard.Ahead].
+	isAhead bool
 	// spent is nil unless this call has spent a proof.
 	spent *possession
 	// sessionUnchecked is set if the request may run in a session that is not the caller's.
 	sessionUnchecked bool
-	need             *resource.Requirement
+	// rules are those that need comes from.
+	rules *resource.RuleSet
+	need  *resource.Requirement
 	// began is when the credential was first looked at.
 	began time.Time
 	// span is nil without an observer, and observed is the context of its work.
@@ -61,7 +63,7 @@ func (g *Guard) authorize(r *http.Request, c *call) (err error) {
 	if quota := c.Principal.OverQuota; quota != nil {
 		return quota
 	}
-	if c.need, err = g.requirement(r, c, g.Bodies); err != nil {
+	if c.need, err = g.requirement(r, c); err != nil {
 		return err
 	}
 	if g.needsNewDecision(c) {
@@ -108,7 +110,7 @@ func (g *Guard) authorizeAnonymous(r *http.Request, c *call) error {
 	if !res.Rules.HasPublic {
 		return catalog.MissingToken
 	}
-	need, err := g.requirement(r, c, g.Respond.AnonymousBodies)
+	need, err := g.requirement(r, c)
 	if catalog.Retryable(err) {
 		return err
 	} else if err != nil && !need.Public {

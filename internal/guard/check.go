@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -33,19 +32,19 @@ func (g *Guard) runChecks(r *http.Request, c *call) error {
 	if len(c.need.Checks) == 0 {
 		return nil
 	}
-	body := r.Body.(*inspectedBody).text // a rule with a check has had the body read
-	err := g.checkBody(NewContext(r.Context(), c.Principal), c, r.Method, body)
+	body := r.Body.(*inspectedBody) // a rule with a check has had the body read
+	err := g.checkCalls(NewContext(r.Context(), c.Principal), c, r.Method, body.calls)
 	switch {
 	case errors.Is(err, catalog.InvalidArguments):
-		return &rpcError{catalog.From(err), mcpcall.CodeInvalidParams, mcpcall.RequestID(body)}
+		return &rpcError{catalog.From(err), mcpcall.CodeInvalidParams, mcpcall.RequestID(body.text)}
 	case errors.Is(err, catalog.CallRefused): // it is about this call alone, so the session must go on
-		return &rpcError{catalog.From(err), codeCallRefused, mcpcall.RequestID(body)}
+		return &rpcError{catalog.From(err), codeCallRefused, mcpcall.RequestID(body.text)}
 	}
 	return err
 }
 
-func (g *Guard) checkBody(ctx context.Context, c *call, httpMethod string, body []byte) error {
-	pending, err := findChecks(&c.resource.Rules, httpMethod, body)
+func (g *Guard) checkCalls(ctx context.Context, c *call, httpMethod string, calls []mcpcall.Parsed) error {
+	pending, err := findChecks(c.rules, httpMethod, calls)
 	if err != nil {
 		return err
 	}
@@ -83,22 +82,22 @@ func (g *Guard) runAnonymousCheck(ctx context.Context, p pendingCheck) error {
 
 // findChecks reads all of the arguments before any is checked, so that a check that counts calls
 // counts none of a batch that cannot be read.
-func findChecks(rules *resource.RuleSet, httpMethod string, body []byte) (pending []pendingCheck, err error) {
+func findChecks(rules *resource.RuleSet, httpMethod string, calls []mcpcall.Parsed) (pending []pendingCheck, err error) {
 	if httpMethod != http.MethodPost {
 		for _, check := range rules.ForHTTPMethod(httpMethod).Checks {
 			pending = append(pending, pendingCheck{check, resource.CheckedCall{Method: httpMethod, Arguments: []byte("{}")}})
 		}
 	}
-	calls := 0
-	for c, message := range mcpcall.Messages(body) {
-		checks := rules.ForCall(c).Checks
+	checked := 0
+	for _, c := range calls {
+		checks := rules.ForCall(c.Call).Checks
 		if len(checks) == 0 {
 			continue
 		}
-		if calls++; calls > maxCheckedCalls {
+		if checked++; checked > maxCheckedCalls {
 			return nil, catalog.TooLarge.Withf("The limit on the calls in one request that have to be checked is %d.", maxCheckedCalls)
 		}
-		arguments, err := message.Arguments(c)
+		arguments, err := c.Arguments()
 		if err != nil {
 			return nil, catalog.InvalidArguments.Withf("Here %v.", err)
 		}
@@ -109,15 +108,3 @@ func findChecks(rules *resource.RuleSet, httpMethod string, body []byte) (pendin
 	}
 	return pending, nil
 }
-
-// An inspectedBody stands in for a request's body once the guard has read and parsed it.
-type inspectedBody struct {
-	bytes.Reader
-	text []byte
-}
-
-func newInspectedBody(text []byte) *inspectedBody {
-	return &inspectedBody{*bytes.NewReader(text), text}
-}
-
-func (*inspectedBody) Close() error { return nil }

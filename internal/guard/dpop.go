@@ -51,7 +51,7 @@ func (g *Guard) verifyNew(r *http.Request, c *call) error {
 		return catalog.InvalidToken
 	}
 	// A host may guard one request twice, as with a protected handler below a protected mux.
-	if outer, ok := r.Context().Value(streamKey{}).(*stream); ok && outer.guard == g && outer.credential == c.credential {
+	if g.isProofSpent(r, c) {
 		return nil
 	}
 	// It is spent before the body is read, so that a replay costs little and reaches no rule's check.

@@ -16,6 +16,8 @@ type Handler struct {
 	Next     http.Handler
 	// ChallengesInResults lets a refusal be a tool's result, for a client that needs that.
 	ChallengesInResults bool
+	// isAhead is set by [Guard.Ahead].
+	isAhead bool
 }
 
 // ServeHTTP passes a request on, or answers it with a refusal.
@@ -30,11 +32,9 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			httpapi.AllowCrossOrigin(w, r)
 		}
 	}
-	c := call{resource: h.Resource}
+	c := call{resource: h.Resource, isAhead: h.isAhead}
 	err := g.decide(r, &c)
-	if err == nil && c.isRunning {
-		h.Next.ServeHTTP(w, r.WithContext(NewContext(r.Context(), c.Principal)))
-	} else if err == nil {
+	if err == nil {
 		err = g.run(w, r, &c, h.Next)
 	}
 	if err == nil {

@@ -9,9 +9,6 @@ import (
 
 // decide is [Guard.authorize], as an operation that ends when the call is refused or let in.
 func (g *Guard) decide(r *http.Request, c *call) error {
-	if first := g.admittedAhead(r, c); first != nil {
-		return g.authorizeAgain(r, c, first)
-	}
 	if g.Audit.Observer == nil {
 		return g.authorize(r, c)
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
-	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
 	"github.com/gooauthmcp/go-oauthmcp/internal/mcpcall"
 	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
 	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
@@ -16,35 +15,43 @@ import (
 
 // requirement returns what the request needs under the resource's rules. If that takes reading
 // the body, it leaves the handler a copy. With catalog.HeaderMismatch it returns what the body needs.
-func (g *Guard) requirement(r *http.Request, c *call, bodies *httpapi.BodyBudget) (*resource.Requirement, error) {
-	rules := &c.resource.Rules
-	if !rules.ReadsBody {
-		return &rules.Default, nil
+func (g *Guard) requirement(r *http.Request, c *call) (*resource.Requirement, error) {
+	c.rules = &c.resource.Rules
+	if !c.rules.ReadsBody {
+		return &c.rules.Default, nil
 	}
 	// A public initialize lets a stranger keep up and close a session of their own, and no more. Below
 	// or beside the MCP endpoint, a DELETE removes something else.
 	if c.sessionUnchecked || (r.Method == http.MethodDelete && strings.TrimSuffix(r.URL.EscapedPath(), "/") != c.resource.Path) {
-		rules = rules.AsWritten()
+		c.rules = c.rules.AsWritten()
 	}
-	need, err := g.inspect(r, rules, bodies)
+	need, err := g.inspect(r, c)
 	return &need, err
 }
 
 // ReadBody reads the body of a request that has been let in, within its caller's budget.
 func (g *Guard) ReadBody(r *http.Request) ([]byte, error) {
-	bodies := g.Respond.AnonymousBodies
-	if p := FromContext(r.Context()); p != nil && p.Subject != "" {
-		bodies = g.Bodies
-	}
-	return bodies.ReadBody(r, g.MaxBodySize)
+	return g.readBody(r, FromContext(r.Context()))
 }
 
-func (g *Guard) inspect(r *http.Request, rules *resource.RuleSet, bodies *httpapi.BodyBudget) (resource.Requirement, error) {
-	body, err := bodies.ReadBody(r, g.MaxBodySize)
+// readBody takes a nil caller for an anonymous one.
+func (g *Guard) readBody(r *http.Request, caller *admit.Principal) ([]byte, error) {
+	if caller == nil || caller.Subject == "" {
+		return g.Respond.AnonymousBodies.ReadBody(r, g.MaxBodySize)
+	}
+	return g.Bodies.ReadBodyFrom(caller.Subject, r, g.MaxBodySize)
+}
+
+func (g *Guard) inspect(r *http.Request, c *call) (resource.Requirement, error) {
+	if asksToUpgrade(r, c.resource) {
+		return resource.Requirement{}, catalog.UnreadableCall.Withf("It asks for another protocol, whose messages this resource's rules could not see. Use Streamable HTTP.")
+	}
+	body, err := g.readBody(r, c.Principal)
 	if err != nil {
 		return resource.Requirement{}, err
 	}
-	r.Body = newInspectedBody(body)
+	rules, inspected := c.rules, &inspectedBody{text: body}
+	r.Body = inspected
 	if len(body) == 0 && r.Method != http.MethodPost {
 		if isForwardAuth(r) {
 			return resource.Requirement{}, catalog.UnreadableCall.Withf("It stands in for a call whose body it lacks, as a proxy's subrequest does.")
@@ -64,6 +71,7 @@ func (g *Guard) inspect(r *http.Request, rules *resource.RuleSet, bodies *httpap
 	if err != nil {
 		return need, newRPCError(err, body)
 	}
+	inspected.calls = calls
 	return need, nil
 }
 

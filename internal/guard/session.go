@@ -132,7 +132,7 @@ func (s *stream) enterSession(r *http.Request) error {
 	} else if err != nil {
 		return err
 	}
-	s.session, s.sessionID[0] = opened, opened.id
+	s.session, s.sessionID[0], s.enteredID = opened, opened.id, opened.id
 	r.Header[SessionHeader] = s.sessionID[:]
 	if !anonymous {
 		return nil
@@ -151,7 +151,7 @@ func (s *stream) enterSession(r *http.Request) error {
 // bindResponse binds the session ID that the handler is about to send, if any.
 func (s *stream) bindResponse(h http.Header) {
 	ids := h[SessionHeader]
-	if len(ids) == 0 || ids[0] == "" || ids[0] == s.session.bound {
+	if len(ids) == 0 || s.outerBinds || ids[0] == "" || ids[0] == s.session.bound {
 		return
 	}
 	// Clients refuse an ID that changes, so one that is only echoed keeps its tag.

@@ -53,7 +53,7 @@ func (s *stream) enterSSESession(r *http.Request) error {
 			if anonymous && caller.Subject != "" {
 				return catalog.UnknownSession.Withf("Its stream was opened without a token.")
 			}
-			query[name][i], changed = opened.id, true
+			query[name][i], s.enteredID, changed = opened.id, opened.id, true
 		}
 	}
 	if changed {

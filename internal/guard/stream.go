@@ -36,8 +36,12 @@ type stream struct {
 	sessionID [1]string
 	// listens is set for an anonymous request, which ends when its session gets a user.
 	listens bool
-	// usesDPoP is as in a [call].
-	usesDPoP bool
+	// enteredID is the MCP server's ID of the session that the request has named. It never changes.
+	enteredID string
+	// outerBinds is set if an outer stream binds the session in this one's place.
+	outerBinds bool
+	// These are as in a [call].
+	usesDPoP, isAhead bool
 	// lost is set once the caller has lost access.
 	lost atomic.Pointer[loss]
 
@@ -69,13 +73,17 @@ func (unprintable) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, "oauth
 func (g *Guard) run(w http.ResponseWriter, r *http.Request, c *call, next http.Handler) error {
 	s := &stream{
 		parent: r.Context(), guard: g, principal: c.Principal, resource: c.resource,
-		verifier: c.verifier, credential: c.credential, usesDPoP: c.usesDPoP, need: c.need, serving: true,
+		verifier: c.verifier, credential: c.credential, usesDPoP: c.usesDPoP, isAhead: c.isAhead, need: c.need, serving: true,
 	}
-	s.response = response{ResponseWriter: w, stream: s, mayNameEndpoint: r.Method == http.MethodGet}
+	outer := g.sessionBinder(r, c)
 	r = r.WithContext(s)
-	if err := s.enterSession(r); err != nil {
+	if outer != nil {
+		s.outerBinds, s.enteredID = true, outer.enteredID
+	} else if err := s.enterSession(r); err != nil {
 		return err
 	}
+	s.response = response{ResponseWriter: w, stream: s, mayNameEndpoint: r.Method == http.MethodGet && !s.outerBinds}
+	declineH2C(r)
 	c.span.End(nil)
 	if s.listens {
 		defer g.claims.stopListening(s.session.tag, s)

@@ -39,7 +39,7 @@ func toolChallengeID(r *http.Request, e *Error) json.RawMessage {
 		r.Method != http.MethodPost || !strings.HasPrefix(r.UserAgent(), chatGPTAgent) {
 		return nil
 	}
-	if calls, err := mcpcall.Parse(r.Header, body.text); err != nil || calls[0].Method != "tools/call" {
+	if len(body.calls) == 0 || body.calls[0].Method != "tools/call" {
 		return nil
 	}
 	return mcpcall.RequestID(body.text) // which is nil for a batch

@@ -1,61 +1,51 @@
 package mcpcall
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"iter"
-	"slices"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/strictjson"
 )
 
-// A Message is the text of one JSON-RPC message.
-type Message struct{ text strictjson.Value }
+// A Parsed is a call as [Parse] has found it, with the part of the body that holds its arguments.
+type Parsed struct {
+	Call
+	// arguments is params.arguments or, for a completion, params.context.
+	arguments strictjson.Value
+	// ambiguity is set if parsers could differ over which member that is. It matters only to a check.
+	ambiguity error
+}
 
-// Messages yields each of the calls that [Parse] has found in body, with its message. Parse itself
-// keeps no message, since few calls have their arguments checked.
-func Messages(body []byte) iter.Seq2[Call, Message] {
-	return func(yield func(Call, Message) bool) {
-		value := strictjson.Value(bytes.TrimSpace(body))
-		messages := value.Elements() // none, for an empty body
-		if value.IsObject() {
-			messages = slices.Values([]strictjson.Value{value})
-		}
-		for message := range messages {
-			calls, _ := appendMessage(nil, message) // Parse has accepted it
-			for _, c := range calls {
-				if !yield(c, Message{message}) {
-					return
-				}
-			}
-		}
+// readParams returns the member of params that names what is called. In the same pass it keeps the
+// one that holds the arguments.
+func (p *Parsed) readParams(params strictjson.Value, nameKey, argumentsKey string) (strictjson.Value, error) {
+	found, err := params.Lookup(nameKey, argumentsKey)
+	if err != nil {
+		p.ambiguity = fmt.Errorf("params %w", err)
+		return member(params, "params", nameKey)
 	}
+	p.arguments = found[1]
+	return found[0], nil
 }
 
 // Arguments returns the arguments of a tool or a prompt, which all parsers read alike, or an empty
 // object. For a completion they are those that have been filled in so far. The error is safe to show.
-func (m Message) Arguments(c Call) (strictjson.Value, error) {
-	var path []string
-	switch c.Method {
-	case "tools/call", "prompts/get":
-		path = []string{"params", "arguments"}
-	case "completion/complete":
-		path = []string{"params", "context", "arguments"}
-	default:
-		return strictjson.Value("{}"), nil
+func (p Parsed) Arguments() (strictjson.Value, error) {
+	if p.ambiguity != nil {
+		return nil, p.ambiguity
 	}
-	value, name := m.text, "a message"
-	for _, key := range path {
-		found, err := value.Lookup(key)
+	value := p.arguments
+	if p.Method == completeMethod && !value.IsNull() {
+		found, err := value.Lookup("arguments")
 		if err != nil {
-			return nil, fmt.Errorf("%s %w", name, err)
+			return nil, fmt.Errorf("context %w", err)
 		}
-		if value, name = found[0], key; value.IsNull() {
-			return strictjson.Value("{}"), nil
-		}
+		value = found[0]
 	}
-	if !value.IsObject() {
+	switch {
+	case value.IsNull():
+		return strictjson.Value("{}"), nil
+	case !value.IsObject():
 		return nil, errors.New("arguments must be an object")
 	}
 	return value, value.CheckInteroperable()

@@ -10,7 +10,7 @@ import (
 // checkHeaders requires Mcp-Method and Mcp-Name, on which a gateway may route,
 // to match every call. Mcp-Name is not compared with a call that names
 // nothing here, since extensions put names of their own in it, such as task ids.
-func checkHeaders(header http.Header, calls []Call) error {
+func checkHeaders(header http.Header, calls []Parsed) error {
 	method, hasMethod, err := soleValue(header, "Mcp-Method")
 	if err != nil {
 		return err

@@ -54,12 +54,12 @@ const maxCalls = 10_000
 var errTooManyCalls = malformed("it holds more than %d calls", maxCalls)
 
 // Parse returns the calls in the body of a POST to an MCP endpoint, in order:
-// for each message, one Call for each thing that it names, or one of kind None.
+// for each message, one for each thing that it names, or one of kind None.
 // Without an error there is at least one, and with [ErrHeaderMismatch] too.
 //
 // The Mcp-Method and Mcp-Name headers may be absent, as they are in older
 // protocol versions, but each value that is present must agree with the body.
-func Parse(header http.Header, body []byte) ([]Call, error) {
+func Parse(header http.Header, body []byte) ([]Parsed, error) {
 	for _, coding := range header.Values("Content-Encoding") {
 		if coding != "" {
 			return nil, fmt.Errorf("%w: send the body without Content-Encoding", ErrEncoded)
@@ -80,7 +80,7 @@ func Parse(header http.Header, body []byte) ([]Call, error) {
 }
 
 // parseBody reads one message, or a batch of them (JSON-RPC 2.0, section 6).
-func parseBody(body strictjson.Value) (calls []Call, err error) {
+func parseBody(body strictjson.Value) (calls []Parsed, err error) {
 	if !body.IsArray() {
 		return appendMessage(nil, body)
 	}

@@ -111,7 +111,7 @@ func list(item string, n int) string { return "[" + strings.Repeat(item+",", n-1
 
 func TestAccepted(t *testing.T) {
 	for _, tt := range accepted {
-		if got, err := Parse(nil, []byte(tt.body)); err != nil || !slices.Equal(got, tt.want) {
+		if got, err := Parse(nil, []byte(tt.body)); err != nil || !slices.EqualFunc(got, tt.want, func(p Parsed, c Call) bool { return p.Call == c }) {
 			t.Errorf("%s: got %v, %v; want %v", tt.name, got, err, tt.want)
 		}
 	}

@@ -2,8 +2,10 @@ package mcpcall
 
 import "github.com/gooauthmcp/go-oauthmcp/internal/strictjson"
 
+const completeMethod = "completion/complete"
+
 // appendMessage appends the calls of one JSON-RPC message.
-func appendMessage(calls []Call, message strictjson.Value) ([]Call, error) {
+func appendMessage(calls []Parsed, message strictjson.Value) ([]Parsed, error) {
 	found, err := members(message, "a message", "method", "params", "result", "error", "id", "jsonrpc")
 	if err != nil {
 		return nil, err
@@ -13,7 +15,7 @@ func appendMessage(calls []Call, message strictjson.Value) ([]Call, error) {
 		if id == nil && failure == nil {
 			return nil, malformed("a message needs a method, or the id of the request that it answers")
 		}
-		return append(calls, Call{}), nil
+		return append(calls, Parsed{}), nil
 	}
 	// Servers differ over whether such a message is a request or a response.
 	if !result.IsNull() || !failure.IsNull() {
@@ -31,20 +33,18 @@ func appendMessage(calls []Call, message strictjson.Value) ([]Call, error) {
 }
 
 // appendRequest appends the calls of a request or a notification.
-func appendRequest(calls []Call, method string, params strictjson.Value) (_ []Call, err error) {
-	call := Call{Method: method}
+func appendRequest(calls []Parsed, method string, params strictjson.Value) (_ []Parsed, err error) {
+	call := Parsed{Call: Call{Method: method}}
 	switch method {
 	case "tools/call":
-		call.Kind = Tool
-		call.Name, err = nameAt(params, "params", "name")
+		err = call.readNamed(Tool, params)
 	case "prompts/get":
-		call.Kind = Prompt
-		call.Name, err = nameAt(params, "params", "name")
+		err = call.readNamed(Prompt, params)
 	case "resources/read", "resources/subscribe", "resources/unsubscribe":
 		call.Kind = Resource
 		call.Name, err = nameAt(params, "params", "uri")
-	case "completion/complete":
-		call.Kind, call.Name, err = completionRef(params)
+	case completeMethod:
+		err = call.readCompletion(params)
 	case "subscriptions/listen":
 		return appendSubscriptions(calls, method, params)
 	}
@@ -54,12 +54,29 @@ func appendRequest(calls []Call, method string, params strictjson.Value) (_ []Ca
 	return append(calls, call), nil
 }
 
-// completionRef returns the prompt or resource whose argument is being completed.
-func completionRef(params strictjson.Value) (Kind, string, error) {
-	ref, err := member(params, "params", "ref")
+// readNamed reads the params of a tool or a prompt.
+func (p *Parsed) readNamed(kind Kind, params strictjson.Value) error {
+	name, err := p.readParams(params, "name", "arguments")
 	if err != nil {
-		return None, "", err
+		return err
 	}
+	p.Kind = kind
+	p.Name, err = asName(name, "params.name")
+	return err
+}
+
+// readCompletion reads the params of a completion.
+func (p *Parsed) readCompletion(params strictjson.Value) error {
+	ref, err := p.readParams(params, "ref", "context")
+	if err != nil {
+		return err
+	}
+	p.Kind, p.Name, err = completionRef(ref)
+	return err
+}
+
+// completionRef returns the prompt or resource whose argument is being completed.
+func completionRef(ref strictjson.Value) (Kind, string, error) {
 	found, err := members(ref, "params.ref", "type", "name", "uri")
 	if err != nil {
 		return None, "", err
@@ -87,7 +104,7 @@ var subscriptions = []struct {
 
 // appendSubscriptions appends a call for each resource and task that a listener
 // asks to hear about, or a single call if it asks about none.
-func appendSubscriptions(calls []Call, method string, params strictjson.Value) ([]Call, error) {
+func appendSubscriptions(calls []Parsed, method string, params strictjson.Value) ([]Parsed, error) {
 	before := len(calls)
 	for _, s := range subscriptions {
 		names, err := subscribed(params, s.key)
@@ -103,11 +120,11 @@ func appendSubscriptions(calls []Call, method string, params strictjson.Value) (
 			if len(calls) >= maxCalls {
 				return nil, errTooManyCalls
 			}
-			calls = append(calls, Call{Method: method, Kind: s.kind, Name: name})
+			calls = append(calls, Parsed{Call: Call{Method: method, Kind: s.kind, Name: name}})
 		}
 	}
 	if len(calls) == before {
-		calls = append(calls, Call{Method: method})
+		calls = append(calls, Parsed{Call: Call{Method: method}})
 	}
 	return calls, nil
 }

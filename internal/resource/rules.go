@@ -132,10 +132,10 @@ func (rules Rules) scopesOf(r Requirement, scopes *ScopeSet) []string {
 }
 
 // ForCalls returns what it takes to make all of the calls.
-func (set *RuleSet) ForCalls(calls []mcpcall.Call) Requirement {
-	need := set.ForCall(calls[0])
+func (set *RuleSet) ForCalls(calls []mcpcall.Parsed) Requirement {
+	need := set.ForCall(calls[0].Call)
 	for _, c := range calls[1:] {
-		need = need.And(set.ForCall(c))
+		need = need.And(set.ForCall(c.Call))
 	}
 	return need
 }

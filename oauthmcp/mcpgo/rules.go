@@ -42,7 +42,7 @@ func (h *handler) checkRules(ctx context.Context, _, message any) error {
 	if err != nil {
 		return err
 	}
-	return h.adapter.CheckRules(ctx, calls[0], func(kind mcpcall.Kind) iter.Seq[string] {
+	return h.adapter.CheckRules(ctx, calls[0].Call, func(kind mcpcall.Kind) iter.Seq[string] {
 		if kind == mcpcall.Prompt {
 			return maps.Keys(h.server.ListPrompts())
 		}

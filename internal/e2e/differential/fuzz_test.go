@@ -85,6 +85,15 @@ func TestAmbiguousBodies(t *testing.T) {
 	}
 }
 
+// judge returns the calls that the guard finds in a body.
+func judge(body []byte) (calls []mcpcall.Call, err error) {
+	parsed, err := mcpcall.Parse(nil, body)
+	for _, p := range parsed {
+		calls = append(calls, p.Call)
+	}
+	return calls, err
+}
+
 // FuzzSameCalls looks for a body that the guard accepts and in which a server
 // finds a call that the guard did not judge.
 func FuzzSameCalls(f *testing.F) {
@@ -107,7 +116,7 @@ func FuzzSameCalls(f *testing.F) {
 		f.Add([]byte(body))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
-		judged, err := mcpcall.Parse(nil, body)
+		judged, err := judge(body)
 		if err != nil {
 			return
 		}
@@ -136,7 +145,7 @@ func FuzzWellFormedCalls(f *testing.F) {
 		s := shapes[int(which)%len(shapes)]
 		want := []mcpcall.Call{{Method: s.method, Kind: s.kind, Name: name}}
 		body := s.body(quote(name, escape), extra)
-		if got, err := mcpcall.Parse(nil, body); !slices.Equal(got, want) {
+		if got, err := judge(body); !slices.Equal(got, want) {
 			t.Fatalf("%s: the guard judged %+v, %v", body, got, err)
 		}
 		for server, handler := range servers {
