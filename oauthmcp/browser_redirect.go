@@ -7,6 +7,7 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
 	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/weborigin"
 )
 
 // redirect sends the browser on. It uses 303, so that the browser does not post the form again
@@ -59,7 +60,7 @@ func isAtIssuer(urls httpapi.URLs, u *url.URL) bool {
 		return !strings.HasPrefix(u.Path, "//") && !strings.Contains(u.Path, `\`)
 	}
 	origin, _, _ := resource.Canonical(urls.Origin)
-	return resource.CanonicalOrigin(u.Scheme, u.Host) == origin
+	return weborigin.Of(u) == origin
 }
 
 // A loginResponse is the ResponseWriter of the host's login under a form-action. It treats the login's

@@ -16,6 +16,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/mistakes"
 	"github.com/gooauthmcp/go-oauthmcp/internal/redirect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/weborigin"
 	"github.com/gooauthmcp/go-oauthmcp/issuer"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
@@ -96,7 +97,7 @@ func (c *Config) validate(m *mistakes.List) {
 		if origin == "*" {
 			continue
 		}
-		if u, err := url.Parse(origin); err != nil || u.Host == "" || origin != resource.CanonicalOrigin(u.Scheme, u.Host) {
+		if u, err := url.Parse(origin); err != nil || u.Host == "" || origin != weborigin.Of(u) {
 			m.Add(fmt.Sprintf("AllowedOrigins[%d]", i), "%q is not an origin; write it like https://app.example.com", origin)
 		}
 	}

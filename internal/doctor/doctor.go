@@ -16,6 +16,7 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/netpolicy"
 	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
+	"github.com/gooauthmcp/go-oauthmcp/internal/weborigin"
 )
 
 // Options say how to examine a server.
@@ -55,7 +56,7 @@ func Examine(ctx context.Context, mcpURL string, opts Options) (Report, error) {
 		return Report{}, err
 	}
 	if opts.Origin != "" {
-		if u, err := url.Parse(opts.Origin); err != nil || u.Host == "" || originOf(u) != opts.Origin {
+		if u, err := url.Parse(opts.Origin); err != nil || u.Host == "" || weborigin.Of(u) != opts.Origin {
 			return Report{}, errors.New("an origin is a scheme and a host, in lower case and with no final slash, like https://app.example.com")
 		}
 		chosen |= webPage

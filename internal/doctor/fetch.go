@@ -11,6 +11,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/loopback"
 	"github.com/gooauthmcp/go-oauthmcp/internal/netpolicy"
 	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
+	"github.com/gooauthmcp/go-oauthmcp/internal/weborigin"
 )
 
 const (
@@ -133,7 +134,7 @@ func (f *fetcher) checkHost(u *url.URL) error {
 	if u.User != nil {
 		return errors.New("the URL has user information")
 	}
-	if originOf(u) == originOf(f.mcp) {
+	if weborigin.Of(u) == weborigin.Of(f.mcp) {
 		return nil
 	}
 	policy := netpolicy.Policy{Private: f.network == netpolicy.Private, Loopback: loopback.Is(f.mcp.Hostname())}

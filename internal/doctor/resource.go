@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/weborigin"
 	"github.com/gooauthmcp/go-oauthmcp/issuer"
 )
 
@@ -16,7 +17,7 @@ var resourceSchema = schema{
 
 // wellKnown returns where clients look for resource metadata without a challenge, in order.
 func (w *walk) wellKnown() []string {
-	root := originOf(w.resource) + "/.well-known/oauth-protected-resource"
+	root := weborigin.Of(w.resource) + "/.well-known/oauth-protected-resource"
 	return slices.Compact([]string{root + strings.TrimSuffix(w.resource.EscapedPath(), "/"), root})
 }
 
@@ -61,7 +62,7 @@ func (w *walk) discover(ctx context.Context, refusal *response) (server document
 
 // discoverAtOrigin takes the MCP server's origin for the issuer, as MCP 2025-03-26 did.
 func (w *walk) discoverAtOrigin(ctx context.Context, misses []document) (server document, ok bool) {
-	origin := originOf(w.resource)
+	origin := weborigin.Of(w.resource)
 	if legacy, _ := w.search(ctx, issuer.ID(origin).MetadataURLs()); !legacy.found() {
 		w.meet(noResourceMetadata, "The protected resource metadata is not found: %s.", describe(misses...))
 		return document{}, false
@@ -79,7 +80,7 @@ func (w *walk) checkResource(claimed string) bool {
 		w.meet(invalidMetadata, "The metadata's resource, %s, is not an absolute URL.", quote(claimed))
 		return false
 	}
-	if originOf(u) != originOf(w.resource) {
+	if weborigin.Of(u) != weborigin.Of(w.resource) {
 		w.meet(wrongPublicURL, "The server takes its public URL to be %s, but it was reached at %s.", quote(claimed), quote(typed))
 		return false
 	}

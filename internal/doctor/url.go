@@ -6,18 +6,13 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/loopback"
 	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
+	"github.com/gooauthmcp/go-oauthmcp/internal/weborigin"
 )
-
-// originOf returns a URL's origin as a browser spells it (RFC 6454 §6.2).
-func originOf(u *url.URL) string {
-	defaultPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
-	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), defaultPort)
-}
 
 func sameOrigin(a, b string) bool {
 	first, errA := url.Parse(a)
 	second, errB := url.Parse(b)
-	return errA == nil && errB == nil && first.Host != "" && originOf(first) == originOf(second)
+	return errA == nil && errB == nil && first.Host != "" && weborigin.Of(first) == weborigin.Of(second)
 }
 
 // isInsecure reports whether a URL would send tokens over a network in the clear.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
+	"github.com/gooauthmcp/go-oauthmcp/internal/weborigin"
 )
 
 // A Target reports whether a normalized URL is the one that a request was sent to. Behind a proxy
@@ -55,7 +56,7 @@ func normalize(address string) (origin, path string, ok bool) {
 	if err != nil || u.Host == "" || u.User != nil {
 		return "", "", false
 	}
-	return resource.CanonicalOrigin(u.Scheme, u.Host), cleanPath(u.Path), true
+	return weborigin.Of(u), cleanPath(u.Path), true
 }
 
 // cleanPath also drops a final slash, which makes no difference to a resource.

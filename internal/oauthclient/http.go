@@ -13,8 +13,8 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/bounded"
-	"github.com/gooauthmcp/go-oauthmcp/internal/moved"
 	"github.com/gooauthmcp/go-oauthmcp/internal/strictjson"
+	"github.com/gooauthmcp/go-oauthmcp/internal/weborigin"
 )
 
 const maxDocument, maxErrorBody = 256 << 10, 4 << 10
@@ -81,7 +81,7 @@ func Get(ctx context.Context, hc *http.Client, url string) ([]byte, http.Header,
 func GetPublic(ctx context.Context, hc *http.Client, url string) ([]byte, error) {
 	following := *hc
 	following.CheckRedirect = func(next *http.Request, via []*http.Request) error {
-		if !moved.MayFollow(via[0].URL, next.URL, len(via)) {
+		if !weborigin.MayFollow(via[0].URL, next.URL, len(via)) {
 			return http.ErrUseLastResponse
 		}
 		return nil

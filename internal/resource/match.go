@@ -1,6 +1,10 @@
 package resource
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/weborigin"
+)
 
 // A Match is as much as the configuration alone says about a URL: its Resource, or the Template
 // by which to resolve it, or neither.
@@ -40,7 +44,7 @@ func originsOf(host string) []string {
 	if strings.Contains(host, "/") { // it would pass for part of a path
 		return nil
 	}
-	return []string{CanonicalOrigin("https", host), CanonicalOrigin("http", host)}
+	return []string{weborigin.Canonical("https", host), weborigin.Canonical("http", host)}
 }
 
 func (f *Finder) matchURL(raw string) Match {

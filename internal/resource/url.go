@@ -4,6 +4,8 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/weborigin"
 )
 
 // Canonical reduces all spellings of a URL to one origin and path: the case of the host, a
@@ -14,16 +16,7 @@ func Canonical(raw string) (origin, path string, ok bool) {
 	if err != nil || u.Host == "" || u.User != nil || strings.Contains(raw, "#") {
 		return "", "", false
 	}
-	return CanonicalOrigin(u.Scheme, u.Host), strings.TrimSuffix(u.EscapedPath(), "/"), true
-}
-
-// CanonicalOrigin returns an origin as a browser writes it.
-func CanonicalOrigin(scheme, host string) string {
-	defaultPort := ":443"
-	if scheme == "http" {
-		defaultPort = ":80"
-	}
-	return scheme + "://" + strings.TrimSuffix(strings.ToLower(host), defaultPort)
+	return weborigin.Of(u), strings.TrimSuffix(u.EscapedPath(), "/"), true
 }
 
 var plainSegments = regexp.MustCompile(`^(/[A-Za-z0-9._~@+,=-]+)*$`)

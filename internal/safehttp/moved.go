@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/gooauthmcp/go-oauthmcp/internal/moved"
+	"github.com/gooauthmcp/go-oauthmcp/internal/weborigin"
 )
 
 // GetMoved is [Client.Get] for a document that may have moved within its origin. Each request is
@@ -22,7 +22,7 @@ func (c *Client) GetMoved(ctx context.Context, rawURL string, maxBytes int64) (R
 		}
 		from, _ := url.Parse(rawURL) // it has just been fetched
 		to, parseErr := from.Parse(status.location)
-		if parseErr != nil || !moved.MayFollow(from, to, redirects) {
+		if parseErr != nil || !weborigin.MayFollow(from, to, redirects) {
 			return resp, err
 		}
 		rawURL = to.String()

@@ -1,4 +1,4 @@
-package moved
+package weborigin
 
 import (
 	"net/url"

@@ -1,5 +1,4 @@
-// Package moved says when a request for a provider's public document may follow a redirect.
-package moved
+package weborigin
 
 import (
 	"cmp"
@@ -9,8 +8,9 @@ import (
 
 const maxRedirects = 3
 
-// MayFollow reports whether to follow a request's nth redirect, counting from 1. It must stay on
-// the origin, which is what vouches for the document, and which has passed the checks on addresses.
+// MayFollow reports whether a request for a provider's public document may follow its nth redirect,
+// counting from 1. It must stay on the origin, which is what vouches for the document, and which
+// has passed the checks on addresses.
 func MayFollow(from, to *url.URL, n int) bool {
 	return n <= maxRedirects && to.User == nil &&
 		to.Scheme == from.Scheme && strings.EqualFold(to.Hostname(), from.Hostname()) && port(to) == port(from)
