@@ -2,7 +2,6 @@ package issuer_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log"
 	"net"
@@ -42,38 +41,6 @@ func ExampleClient() {
 		log.Fatal(err)
 	}
 	_ = session.HTTPClient() // for the MCP SDK's transport
-}
-
-// A program keeps its session from one run to the next, and signs in only when it must.
-func ExampleClient_Restore() {
-	ctx := context.Background()
-	var saved issuer.SavedSession         // read from the keychain, or a private file
-	var visit func(url string) url.Values // opens the browser, and waits for the callback
-
-	client := &issuer.Client{Name: "Notes CLI", RedirectURL: "http://127.0.0.1:8123/callback"}
-	client.OnSession = func(_ context.Context, s issuer.SavedSession) error {
-		saved = s // and write it back
-		return nil
-	}
-	client.SignIn = func(ctx context.Context, server *issuer.Server, scopes ...string) (*issuer.Session, error) {
-		flow, err := client.Begin(ctx, server, scopes...)
-		if err != nil {
-			return nil, err
-		}
-		return flow.Finish(ctx, visit(flow.URL()))
-	}
-	server, err := client.Discover(ctx, "https://mcp.example.com/mcp")
-	if err != nil {
-		log.Fatal(err)
-	}
-	session, err := client.Restore(server, saved)
-	if errors.Is(err, issuer.ErrMismatch) {
-		session, err = client.SignIn(ctx, server)
-	}
-	if err != nil {
-		log.Fatal(err)
-	}
-	_ = session.HTTPClient() // it calls SignIn for more scopes, or once the session has ended
 }
 
 func ExampleParse() {

@@ -215,7 +215,7 @@ func TestAnotherKeysSignatureIsNotEvenChecked(t *testing.T) {
 func TestAProofNamesThePublicURLWhateverAProxyDoes(t *testing.T) {
 	s := testkit.New(t, testkit.WithDPoP)
 	token := s.Client().With(ownKey).SignIn("alice").AccessToken
-	guard := s.Protect(http.HandlerFunc(greetCaller))
+	guard := s.Protect(echoCaller)
 	for _, tc := range []struct {
 		arrivesAt, htu string
 		want           int
@@ -244,7 +244,7 @@ func TestAProofNamesThePublicURLWhateverAProxyDoes(t *testing.T) {
 func TestARequestThatIsGuardedTwiceIsNoReplay(t *testing.T) {
 	s := testkit.New(t, testkit.WithDPoP)
 	r := boundRequest(t.Context(), "GET", testkit.Resource, testkit.Resource, s.Client().With(ownKey).SignIn("alice").AccessToken)
-	twice := s.Protect(s.Protect(http.HandlerFunc(greetCaller)))
+	twice := s.Protect(s.Protect(echoCaller))
 	if first, second := statusFrom(twice, r), statusFrom(twice, r); first != 200 || second != 401 {
 		t.Errorf("got %d and then %d", first, second)
 	}
@@ -304,7 +304,7 @@ func TestACustomerCanRequireDPoPWhileTheServerRuns(t *testing.T) {
 		s.callAt(globexURL, tokens.AccessToken).Fails(401, "bearer_not_accepted")
 		bound := s.app.With(ownKey).Refresh(tokens.RefreshToken).OK().AccessToken
 		for htu, want := range map[string]int{globexURL: 200, testkit.Resource: 401} {
-			if got := statusFrom(s.Protect(http.HandlerFunc(greetCaller)), boundRequest(t.Context(), "GET", globexURL, htu, bound)); got != want {
+			if got := statusFrom(s.Protect(echoCaller), boundRequest(t.Context(), "GET", globexURL, htu, bound)); got != want {
 				t.Errorf("a proof for %s got %d, want %d", htu, got, want)
 			}
 		}

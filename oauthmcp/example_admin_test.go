@@ -3,91 +3,169 @@ package oauthmcp_test
 import (
 	"context"
 	"fmt"
+	"html/template"
 	"log"
 	"net/http"
-	"net/url"
-	"strings"
-
-	"golang.org/x/oauth2"
+	"net/http/httptest"
+	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
+	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/oauthmcptest"
+	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
 )
 
 // An administrator sees a person's grants, and ends them all.
 func ExampleServer_RevokeGrants() {
-	web, ctx, alice := exampleWeb{}, context.Background(), oauthmcp.Selector{Subject: "alice"}
-	srv := web.serve(notesConfig())
-	client := web.connect(notesURL, nil)
+	mux := http.NewServeMux()
+	web := httptest.NewServer(mux)
+	defer web.Close()
+	srv, err := oauthmcp.New(oauthmcp.Config{
+		Issuer:    web.URL,
+		Resources: []oauthmcp.Resource{{URL: web.URL + "/mcp", Name: "Notes"}},
+		Store:     memory.New(),
+		Authenticator: oauthmcp.AuthenticatorFunc(func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
+			return oauthmcp.User{Subject: "alice"}, nil // from your session
+		}),
+	})
+	if err != nil {
+		panic(err)
+	}
+	srv.Mount(mux)
+	mux.Handle("/mcp", srv.Protect(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})))
+	client, err := oauthmcptest.NewBrowser().SignIn(context.Background(), web.URL+"/mcp", nil)
+	if err != nil {
+		panic(err)
+	}
 
+	ctx, alice := context.Background(), oauthmcp.Selector{Subject: "alice"}
 	for cursor := ""; ; {
 		grants, next, err := srv.ListGrants(ctx, alice, cursor)
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		for _, g := range grants {
-			fmt.Println(g.Resource, g.Scopes)
+			fmt.Println(g.Client.Name, "inactive:", g.Inactive, "used today:", time.Since(g.UsedAt) < 24*time.Hour)
 		}
 		if cursor = next; cursor == "" {
 			break
 		}
 	}
 	if err := srv.RevokeGrants(ctx, alice); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
-	fmt.Println(fetchText(client, notesURL))
+
+	resp, err := client.Get(web.URL + "/mcp")
+	if err != nil {
+		panic(err)
+	}
+	defer resp.Body.Close()
+	fmt.Println(resp.Status)
 	// Output:
-	// https://mcp.example.com/mcp [notes:read]
+	// oauthmcptest inactive: false used today: true
 	// 401 Unauthorized
 }
 
-// A customer makes a machine client while the server runs, and it gets a token as itself.
-func ExampleServer_CreateClient() {
-	web, cfg := exampleWeb{}, notesConfig()
-	cfg.ClientCredentials = true
-	srv := web.serve(cfg)
-	backup, err := srv.CreateClient(context.Background(), oauthmcp.Client{Name: "Backup", GrantTypes: []string{"client_credentials"}, Tenant: "acme"})
-	if err != nil {
-		log.Fatal(err)
-	}
-
-	answer := postTo(srv.TokenHandler(), url.Values{
-		"grant_type": {"client_credentials"}, "client_id": {backup.ID}, "client_secret": {backup.Secrets[0]}, // show the secret once
+func ExampleWithRevocationReason() {
+	srv, err := oauthmcp.New(oauthmcp.Config{
+		Issuer:    "https://mcp.example.com",
+		Resources: []oauthmcp.Resource{{URL: "https://mcp.example.com/mcp", Name: "Notes"}},
+		Store:     memory.New(),
+		Authenticator: oauthmcp.AuthenticatorFunc(func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
+			return oauthmcp.User{Subject: "alice"}, nil // from your session
+		}),
+		Audit: func(_ context.Context, e oauthmcp.Event) { fmt.Println(e.Type, e.Subject, e.Reason, "-", e.Detail) },
 	})
-	fmt.Println(strings.Replace(fetchText(web.bearer(answer.AccessToken), notesURL), backup.ID, "ID", 1))
-	// Output: client:ID of acme
+	if err != nil {
+		panic(err)
+	}
+	ctx := oauthmcp.WithRevocationReason(context.Background(), "lost laptop, ticket 42")
+	if err := srv.RevokeGrants(ctx, oauthmcp.Selector{Subject: "alice"}); err != nil {
+		panic(err)
+	}
+	// Output: revocation_requested alice admin - lost laptop, ticket 42
 }
 
-// Only clients whose metadata document is at one host may connect, and none can register itself.
-func ExampleClientPolicy() {
-	web, cfg := exampleWeb{}, notesConfig()
-	cfg.Registration = oauthmcp.RegistrationOff
-	cfg.ClientPolicy = oauthmcp.ClientPolicyFunc(func(_ context.Context, c oauthmcp.ClientInfo) error {
-		if c.Host != "assistant.example" {
-			return oauthmcp.ErrDenied
+// The two handlers of "Connected apps" on a settings page of the host's own.
+func ExampleServer_ListConnections() {
+	srv, err := oauthmcp.New(oauthmcp.Config{
+		Issuer:    "https://mcp.example.com",
+		Resources: []oauthmcp.Resource{{URL: "https://mcp.example.com/mcp", Name: "Notes"}},
+		Store:     memory.New(),
+		Authenticator: oauthmcp.AuthenticatorFunc(func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
+			return oauthmcp.User{Subject: "alice"}, nil // from your session
+		}),
+	})
+	if err != nil {
+		panic(err)
+	}
+	owner := func(*http.Request) oauthmcp.Selector {
+		return oauthmcp.Selector{Subject: "alice"} // from your session, and never from the request's parameters
+	}
+	page := template.Must(template.New("").Parse(`<form method="post">{{range .Applications}}
+		<p>{{.Client.Name}} ({{or .Client.Host "no verified host"}}) can: {{range .Permissions}}{{.}}. {{end}}
+		{{range .Connections}}{{.Browser}} {{.WorkspaceName}} {{end}}Last used {{.UsedAt.Format "2 January"}}.
+		<button name="disconnect" value="{{.ID}}">Disconnect</button>
+	{{else}}Nothing is connected.{{end}}{{range .Links}}
+		<p>{{.AccountName}} at {{.ProviderName}}, since {{.LinkedAt.Year}} <button name="unlink" value="{{.ID}}">Unlink</button>
+	{{end}}{{if .More}}<button name="disconnect" value="all">Disconnect these and the rest</button>{{end}}</form>`))
+
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /settings/apps", func(w http.ResponseWriter, r *http.Request) {
+		list, err := srv.ListConnections(r.Context(), owner(r), r.Header.Get("Accept-Language"))
+		if err != nil {
+			http.Error(w, "Please try again.", http.StatusServiceUnavailable)
+		} else if err := page.Execute(w, list); err != nil {
+			log.Print(err)
 		}
-		return nil
 	})
-	web.serve(cfg)
+	mux.HandleFunc("POST /settings/apps", func(w http.ResponseWriter, r *http.Request) {
+		end, id := srv.Disconnect, r.PostFormValue("disconnect")
+		if id == "" {
+			end, id = srv.Unlink, r.PostFormValue("unlink")
+		}
+		if err := end(r.Context(), owner(r), id); err != nil {
+			http.Error(w, "That did not work. Please try again.", http.StatusServiceUnavailable)
+			return
+		}
+		http.Redirect(w, r, "/settings/apps", http.StatusSeeOther)
+	})
+	settings := http.NewCrossOriginProtection().Handler(mux)
 
-	for _, host := range []string{"assistant.example", "other.example"} {
-		app := oauth2.Config{ClientID: "https://" + host + "/client.json", RedirectURL: "https://" + host + "/callback"}
-		web[host] = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("Content-Type", "application/json")
-			fmt.Fprintf(w, `{"client_id":%q,"client_name":"App","redirect_uris":[%q]}`, app.ClientID, app.RedirectURL)
-		})
-		fmt.Println(host, "is offered for consent:", web.authorize(app).Status == http.StatusOK)
-	}
-	// Output:
-	// assistant.example is offered for consent: true
-	// other.example is offered for consent: false
+	w := httptest.NewRecorder()
+	settings.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/settings/apps", nil))
+	fmt.Println(w.Body)
+	// Output: <form method="post">Nothing is connected.</form>
 }
 
-func ExampleServer_Check() {
-	srv, err := oauthmcp.New(notesConfig())
+// Only clients whose metadata document is at one host may connect.
+func ExampleClientPolicy() {
+	mux := http.NewServeMux()
+	web := httptest.NewServer(mux)
+	defer web.Close()
+	srv, err := oauthmcp.New(oauthmcp.Config{
+		Issuer:    web.URL,
+		Resources: []oauthmcp.Resource{{URL: web.URL + "/mcp", Name: "Notes"}},
+		Store:     memory.New(),
+		Authenticator: oauthmcp.AuthenticatorFunc(func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
+			return oauthmcp.User{Subject: "alice"}, nil // from your session
+		}),
+		ClientPolicy: oauthmcp.ClientPolicyFunc(func(_ context.Context, c oauthmcp.ClientInfo) error {
+			if c.Host != "assistant.example" {
+				return oauthmcp.ErrDenied
+			}
+			return nil
+		}),
+		Audit: func(_ context.Context, e oauthmcp.Event) { fmt.Println(e.Type, e.Reason) },
+	})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
-	// New does no I/O, so ask before serving whether the store, the keys and the clock are right.
-	fmt.Println(srv.Check(context.Background()))
-	// Output: <nil>
+	srv.Mount(mux)
+
+	_, err = oauthmcptest.NewBrowser().SignIn(context.Background(), web.URL+"/mcp", nil) // a client that registers itself
+	fmt.Println("connected:", err == nil)
+	// Output:
+	// client_changed registered
+	// refused client_refused
+	// connected: false
 }

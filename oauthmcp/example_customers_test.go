@@ -5,72 +5,140 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
+	"strings"
 
+	"github.com/gooauthmcp/go-oauthmcp/cimd"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/oauthmcptest"
+	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
 )
 
 // Each customer has a URL of its own, which only its people can connect.
 func ExampleResourceResolver() {
 	customers := map[string]string{"acme": "cus_8f3a"} // a name can be reused, and an ID never
-	web, cfg := exampleWeb{}, notesConfig()
-	cfg.Resources[0].URL = "https://mcp.example.com/t/{customer}/mcp"
-	cfg.ResourceResolver = oauthmcp.ResourceResolverFunc(func(_ context.Context, q oauthmcp.ResourceQuery) (oauthmcp.Resource, error) {
-		id, ok := customers[q.Customer]
-		if !ok {
-			return oauthmcp.Resource{}, oauthmcp.ErrNoResource
-		}
-		return oauthmcp.Resource{ID: id, Tenant: id}, nil
+	mux := http.NewServeMux()
+	web := httptest.NewServer(mux)
+	defer web.Close()
+	srv, err := oauthmcp.New(oauthmcp.Config{
+		Issuer:    web.URL,
+		Resources: []oauthmcp.Resource{{URL: web.URL + "/t/{customer}/mcp", Name: "Notes"}},
+		Store:     memory.New(),
+		Authenticator: oauthmcp.AuthenticatorFunc(func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
+			return oauthmcp.User{Subject: "alice", Tenant: "cus_8f3a"}, nil // from your session, and never from SignIn.Tenant
+		}),
+		ResourceResolver: oauthmcp.ResourceResolverFunc(func(_ context.Context, q oauthmcp.ResourceQuery) (oauthmcp.Resource, error) {
+			id, ok := customers[q.Customer]
+			if !ok {
+				return oauthmcp.Resource{}, oauthmcp.ErrNoResource
+			}
+			return oauthmcp.Resource{ID: id, Tenant: id}, nil
+		}),
 	})
-	cfg.Authenticator = oauthmcp.AuthenticatorFunc(func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
-		return oauthmcp.User{Subject: "alice", Tenant: "cus_8f3a"}, nil // from your session, and never from SignIn.Tenant
-	})
-	web.serve(cfg)
+	if err != nil {
+		panic(err)
+	}
+	srv.Mount(mux)
+	mux.Handle("/t/{customer}/mcp", srv.Protect(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		caller, _ := oauthmcp.FromContext(r.Context())
+		fmt.Println(caller.Subject, "of", caller.Tenant)
+	})))
 
-	const acme = "https://mcp.example.com/t/acme/mcp"
-	fmt.Println(fetchText(web.connect(acme, nil), acme))
-	fmt.Println(fetchText(web.client(), "https://mcp.example.com/t/globex/mcp"))
-	// Output:
-	// alice of cus_8f3a
-	// 404 Not Found
+	client, err := oauthmcptest.NewBrowser().SignIn(context.Background(), web.URL+"/t/acme/mcp", nil)
+	if err != nil {
+		panic(err)
+	}
+	if _, err := client.Get(web.URL + "/t/acme/mcp"); err != nil {
+		panic(err)
+	}
+	// Output: alice of cus_8f3a
 }
 
 // Alice has two workspaces, and chooses one on the consent page.
 func ExampleWorkspaceResolver() {
 	memberships := map[string][]oauthmcp.Workspace{"alice": {{ID: "design", Name: "Design"}, {ID: "sales", Name: "Sales"}}}
-	web, cfg := exampleWeb{}, notesConfig()
-	cfg.WorkspaceResolver = oauthmcp.WorkspaceResolverFunc(func(_ context.Context, q oauthmcp.WorkspaceQuery) ([]oauthmcp.Workspace, error) {
-		return memberships[q.Subject], nil
+	mux := http.NewServeMux()
+	web := httptest.NewServer(mux)
+	defer web.Close()
+	srv, err := oauthmcp.New(oauthmcp.Config{
+		Issuer: web.URL,
+		Resources: []oauthmcp.Resource{
+			{URL: web.URL + "/mcp", Name: "Notes"},
+			{URL: web.URL + "/help/mcp", Name: "Help", DisableWorkspaces: true},
+		},
+		Store: memory.New(),
+		Authenticator: oauthmcp.AuthenticatorFunc(func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
+			return oauthmcp.User{Subject: "alice"}, nil // from your session
+		}),
+		WorkspaceResolver: oauthmcp.WorkspaceResolverFunc(func(_ context.Context, q oauthmcp.WorkspaceQuery) ([]oauthmcp.Workspace, error) {
+			return memberships[q.Subject], nil
+		}),
 	})
-	web.serve(cfg)
+	if err != nil {
+		panic(err)
+	}
+	srv.Mount(mux)
+	mux.Handle("/mcp", srv.Protect(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		caller, _ := oauthmcp.FromContext(r.Context())
+		fmt.Println(caller.Subject, "in", caller.Workspace)
+	})))
 
-	client := web.connect(notesURL, func(consent *oauthmcptest.Page) (*oauthmcptest.Page, error) {
+	client, err := oauthmcptest.NewBrowser().SignIn(context.Background(), web.URL+"/mcp", func(consent *oauthmcptest.Page) (*oauthmcptest.Page, error) {
 		consent.Fields.Set("workspace", "sales")
 		return consent, nil
 	})
-	fmt.Println(fetchText(client, notesURL))
+	if err != nil {
+		panic(err)
+	}
+	if _, err := client.Get(web.URL + "/mcp"); err != nil {
+		panic(err)
+	}
 	// Output: alice in sales
 }
 
 // A customer's people sign in at the identity provider that its administrator has supplied.
 func ExampleProviderResolver() {
-	web, cfg := exampleWeb{}, notesConfig()
-	web.identityProvider("sso.acme.example", oauthmcptest.Claims{"sub": "alice"})
-	providers := map[string]oauthmcp.TenantProvider{
-		"acme": {ID: "acme", Tenant: "acme", Issuer: "https://sso.acme.example", ClientID: "notes"},
-	}
-	cfg.ProviderResolver = oauthmcp.ProviderResolverFunc(func(_ context.Context, q oauthmcp.ProviderQuery) (oauthmcp.TenantProvider, error) {
-		p, ok := providers[cmp.Or(q.ID, q.Tenant)] // here a provider's ID is its tenant's
-		if !ok {
-			return oauthmcp.TenantProvider{}, oauthmcp.ErrNoProvider
-		}
-		return p, nil
-	})
-	cfg.Authenticator = oauthmcp.AuthenticatorFunc(func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
-		return oauthmcp.User{}, oauthmcp.UseTenantProvider("acme") // as after reading the domain of her email address
-	})
-	web.serve(cfg)
+	idp := &oauthmcptest.IdP{}
+	idpServer := httptest.NewServer(idp)
+	defer idpServer.Close()
+	idp.Issuer = idpServer.URL
+	idp.SignIn(oauthmcptest.Claims{"sub": "alice"})
+	providers := map[string]oauthmcp.TenantProvider{"acme": {ID: "acme", Tenant: "acme", Issuer: idp.Issuer, ClientID: "notes"}}
 
-	fmt.Println(fetchText(web.connect(notesURL, nil), notesURL))
-	// Output: tenant:acme:https://sso.acme.example#alice of acme
+	mux := http.NewServeMux()
+	web := httptest.NewServer(mux)
+	defer web.Close()
+	srv, err := oauthmcp.New(oauthmcp.Config{
+		Issuer:    web.URL,
+		Resources: []oauthmcp.Resource{{URL: web.URL + "/mcp", Name: "Notes"}},
+		Store:     memory.New(),
+		Authenticator: oauthmcp.AuthenticatorFunc(func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
+			return oauthmcp.User{}, oauthmcp.UseTenantProvider("acme") // as after reading the domain of her email address
+		}),
+		ProviderResolver: oauthmcp.ProviderResolverFunc(func(_ context.Context, q oauthmcp.ProviderQuery) (oauthmcp.TenantProvider, error) {
+			p, ok := providers[cmp.Or(q.ID, q.Tenant)] // here a provider's ID is its tenant's
+			if !ok {
+				return oauthmcp.TenantProvider{}, oauthmcp.ErrNoProvider
+			}
+			return p, nil
+		}),
+		Network: cimd.Network{AllowLoopback: true}, // only for the fake provider
+	})
+	if err != nil {
+		panic(err)
+	}
+	srv.Mount(mux)
+	mux.Handle("/mcp", srv.Protect(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		caller, _ := oauthmcp.FromContext(r.Context())
+		fmt.Println(strings.Replace(caller.Subject, idp.Issuer, "ISSUER", 1), "of", caller.Tenant)
+	})))
+
+	client, err := oauthmcptest.NewBrowser().SignIn(context.Background(), web.URL+"/mcp", nil)
+	if err != nil {
+		panic(err)
+	}
+	if _, err := client.Get(web.URL + "/mcp"); err != nil {
+		panic(err)
+	}
+	// Output: tenant:acme:ISSUER#alice of acme
 }

@@ -4,66 +4,51 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"log"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"strings"
+
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/oauthmcptest"
 	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
 )
 
-const (
-	notesURL   = "https://mcp.example.com/mcp"
-	archiveURL = "https://mcp.example.com/archive/mcp"
-)
-
-// newMachineServer has two resources, and these clients.
-func newMachineServer(clients ...oauthmcp.Client) *oauthmcp.Server {
+// A customer makes a machine client while the server runs, and it gets a token as itself.
+func ExampleServer_CreateClient() {
+	mux := http.NewServeMux()
+	web := httptest.NewServer(mux)
+	defer web.Close()
 	srv, err := oauthmcp.New(oauthmcp.Config{
-		Issuer:    "https://mcp.example.com",
-		Resources: []oauthmcp.Resource{{URL: notesURL, Name: "Notes"}, {URL: archiveURL, Name: "Archive"}},
-		Store:     memory.New(), Logger: slog.New(slog.DiscardHandler),
+		Issuer:            web.URL,
+		Resources:         []oauthmcp.Resource{{URL: web.URL + "/mcp", Name: "Notes"}},
+		Store:             memory.New(),
 		ClientCredentials: true,
-		Clients:           append(clients, oauthmcp.Client{ID: "agent", Secrets: []string{"a-secret-of-the-agent"}, GrantTypes: []string{"client_credentials"}}),
 	})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
-	return srv
-}
+	srv.Mount(mux)
+	mux.Handle("/mcp", srv.Protect(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		caller, _ := oauthmcp.FromContext(r.Context())
+		fmt.Println(caller.Subject == "client:"+caller.ClientID, caller.Tenant)
+	})))
 
-// A formAnswer has members of a token response and of an introspection response.
-type formAnswer struct {
-	AccessToken string `json:"access_token"`
-	Active      bool   `json:"active"`
-	Subject     string `json:"sub"`
-}
-
-func postTo(endpoint http.Handler, form url.Values) (answer formAnswer) {
-	r, w := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(form.Encode())), httptest.NewRecorder()
-	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	endpoint.ServeHTTP(w, r)
-	if err := json.Unmarshal(w.Body.Bytes(), &answer); err != nil || w.Code != http.StatusOK {
-		log.Fatal(w.Body)
+	ctx := context.Background()
+	backup, err := srv.CreateClient(ctx, oauthmcp.Client{Name: "Backup", GrantTypes: []string{"client_credentials"}, Tenant: "acme"})
+	if err != nil {
+		panic(err)
 	}
-	return answer
-}
 
-func agentToken(srv *oauthmcp.Server) string {
-	return postTo(srv.TokenHandler(), url.Values{
-		"grant_type": {"client_credentials"}, "client_id": {"agent"}, "client_secret": {"a-secret-of-the-agent"}, "resource": {notesURL},
-	}).AccessToken
-}
-
-// runTool calls a resource with a token, and runs tool behind its guard.
-func runTool(srv *oauthmcp.Server, resource, token string, tool func(context.Context)) {
-	r := httptest.NewRequest(http.MethodPost, resource, nil)
-	r.Header.Set("Authorization", "Bearer "+token)
-	srv.Protect(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { tool(r.Context()) })).ServeHTTP(httptest.NewRecorder(), r)
+	// The customer is shown the secret once, and gives it to their program.
+	program := clientcredentials.Config{ClientID: backup.ID, ClientSecret: backup.Secrets[0], TokenURL: web.URL + "/oauth/token"}
+	if _, err := program.Client(ctx).Get(web.URL + "/mcp"); err != nil {
+		panic(err)
+	}
+	// Output: true acme
 }
 
 // A pod trades its service account's token for an access token, with no secret.
@@ -73,46 +58,117 @@ func ExampleWorkload() {
 	defer discovery.Close()
 	cluster.Issuer = discovery.URL
 
-	srv := newMachineServer(oauthmcp.Client{
-		ID:       "indexer",
-		Workload: &oauthmcp.Workload{Issuer: cluster.Issuer, Subject: "system:serviceaccount:notes:indexer"},
+	const account = "system:serviceaccount:notes:indexer"
+	mux := http.NewServeMux()
+	web := httptest.NewServer(mux)
+	defer web.Close()
+	srv, err := oauthmcp.New(oauthmcp.Config{
+		Issuer:    web.URL,
+		Resources: []oauthmcp.Resource{{URL: web.URL + "/mcp", Name: "Notes"}},
+		Store:     memory.New(),
+		Clients:   []oauthmcp.Client{{ID: "indexer", Workload: &oauthmcp.Workload{Issuer: cluster.Issuer, Subject: account}}},
+		Audit:     func(_ context.Context, e oauthmcp.Event) { fmt.Println(e.Type, "to", e.Subject) },
 	})
+	if err != nil {
+		panic(err)
+	}
+	srv.Mount(mux)
 
-	projected := cluster.Sign("JWT", oauthmcptest.Claims{"sub": "system:serviceaccount:notes:indexer", "aud": srv.Issuer()})
-	answer := postTo(srv.TokenHandler(), url.Values{
-		"grant_type": {"urn:ietf:params:oauth:grant-type:jwt-bearer"}, "assertion": {projected}, "resource": {notesURL},
+	resp, err := http.PostForm(web.URL+"/oauth/token", url.Values{
+		"grant_type": {"urn:ietf:params:oauth:grant-type:jwt-bearer"},
+		"assertion":  {cluster.Sign("JWT", oauthmcptest.Claims{"sub": account, "aud": srv.Issuer()})},
 	})
-	runTool(srv, notesURL, answer.AccessToken, func(ctx context.Context) {
-		caller, _ := oauthmcp.FromContext(ctx)
-		fmt.Println(caller.Subject)
-	})
-	// Output: client:indexer
+	if err != nil {
+		panic(err)
+	}
+	defer resp.Body.Close()
+	// Output: issued to client:indexer
 }
 
 // A tool of one resource calls another for its caller.
 func ExampleServer_ExchangeToken() {
-	srv := newMachineServer(oauthmcp.Client{ID: "notes-server", Exchanges: []oauthmcp.Exchange{{From: notesURL, To: archiveURL}}})
-
-	runTool(srv, notesURL, agentToken(srv), func(ctx context.Context) {
-		token, err := srv.ExchangeToken(ctx, "notes-server", archiveURL)
-		if err != nil {
-			log.Fatal(err)
-		}
-		runTool(srv, archiveURL, token.AccessToken, func(ctx context.Context) {
-			caller, _ := oauthmcp.FromContext(ctx)
-			fmt.Println(caller.Actor, "acts for", caller.Subject)
-		})
+	mux := http.NewServeMux()
+	web := httptest.NewServer(mux)
+	defer web.Close()
+	notes, archive := web.URL+"/mcp", web.URL+"/archive/mcp"
+	srv, err := oauthmcp.New(oauthmcp.Config{
+		Issuer:    web.URL,
+		Resources: []oauthmcp.Resource{{URL: notes, Name: "Notes"}, {URL: archive, Name: "Archive"}},
+		Store:     memory.New(),
+		Authenticator: oauthmcp.AuthenticatorFunc(func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
+			return oauthmcp.User{Subject: "alice"}, nil // from your session
+		}),
+		Clients: []oauthmcp.Client{{ID: "notes-server", Exchanges: []oauthmcp.Exchange{{From: notes, To: archive}}}},
 	})
-	// Output: notes-server acts for client:agent
+	if err != nil {
+		panic(err)
+	}
+	srv.Mount(mux)
+	mux.Handle("/mcp", srv.Protect(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		token, err := srv.ExchangeToken(r.Context(), "notes-server", archive)
+		if err != nil {
+			panic(err)
+		}
+		if _, err := oauth2.NewClient(r.Context(), oauth2.StaticTokenSource(token)).Get(archive); err != nil {
+			panic(err)
+		}
+	})))
+	mux.Handle("/archive/mcp", srv.Protect(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		caller, _ := oauthmcp.FromContext(r.Context())
+		fmt.Println(caller.Actor, "acts for", caller.Subject)
+	})))
+
+	client, err := oauthmcptest.NewBrowser().SignIn(context.Background(), web.URL+"/mcp", nil)
+	if err != nil {
+		panic(err)
+	}
+	if _, err := client.Get(web.URL + "/mcp"); err != nil {
+		panic(err)
+	}
+	// Output: notes-server acts for alice
 }
 
 // An MCP server in another process asks about the token that it was sent.
 func ExampleServer_IntrospectionHandler() {
-	srv := newMachineServer(oauthmcp.Client{ID: "python-server", Secrets: []string{"a-secret-of-the-server"}, Introspects: []string{notesURL}})
-
-	answer := postTo(srv.IntrospectionHandler(), url.Values{
-		"client_id": {"python-server"}, "client_secret": {"a-secret-of-the-server"}, "token": {agentToken(srv)},
+	const secret = "read this from your secret store"
+	mux := http.NewServeMux()
+	web := httptest.NewServer(mux)
+	defer web.Close()
+	srv, err := oauthmcp.New(oauthmcp.Config{
+		Issuer:    web.URL,
+		Resources: []oauthmcp.Resource{{URL: web.URL + "/mcp", Name: "Notes"}},
+		Store:     memory.New(),
+		Authenticator: oauthmcp.AuthenticatorFunc(func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
+			return oauthmcp.User{Subject: "alice"}, nil // from your session
+		}),
+		Clients: []oauthmcp.Client{{ID: "python-server", Secrets: []string{secret}, Introspects: []string{web.URL + "/mcp"}}},
 	})
-	fmt.Println(answer.Active, answer.Subject)
-	// Output: true client:agent
+	if err != nil {
+		panic(err)
+	}
+	srv.Mount(mux) // with the IntrospectionHandler
+	client, err := oauthmcptest.NewBrowser().SignIn(context.Background(), web.URL+"/mcp", nil)
+	if err != nil {
+		panic(err)
+	}
+
+	mux.HandleFunc("/mcp", func(_ http.ResponseWriter, r *http.Request) { // the other process
+		resp, err := http.PostForm(web.URL+"/oauth/introspect", url.Values{
+			"client_id": {"python-server"}, "client_secret": {secret}, "token": {strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")},
+		})
+		if err != nil {
+			panic(err)
+		}
+		defer resp.Body.Close()
+		var token struct {
+			Active bool
+			Sub    string
+		}
+		err = json.NewDecoder(resp.Body).Decode(&token)
+		fmt.Println(token.Active, token.Sub, err)
+	})
+	if _, err := client.Get(web.URL + "/mcp"); err != nil {
+		panic(err)
+	}
+	// Output: true alice <nil>
 }

@@ -1,26 +1,39 @@
 package oauthmcp_test
 
 import (
+	"context"
 	"fmt"
-	"log"
+	"html/template"
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 
+	"golang.org/x/oauth2"
+
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
+	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/oauthmcptest"
+	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
 )
 
 // A product gives its own logo and stylesheet. Its proxy adds a strict Content-Security-Policy.
 func ExamplePages() {
-	cfg := notesConfig()
-	cfg.Pages = oauthmcp.Pages{
-		Logo:      "/static/logo.svg",
-		CSS:       `@import "/static/brand.css";`,
-		StrictCSP: true, // not needed for a policy that middleware sets
-	}
-	srv, err := oauthmcp.New(cfg)
+	srv, err := oauthmcp.New(oauthmcp.Config{
+		Issuer:    "https://mcp.example.com",
+		Resources: []oauthmcp.Resource{{URL: "https://mcp.example.com/mcp", Name: "Notes"}},
+		Store:     memory.New(),
+		Authenticator: oauthmcp.AuthenticatorFunc(func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
+			return oauthmcp.User{Subject: "alice"}, nil // from your session
+		}),
+		Pages: oauthmcp.Pages{
+			Logo:      "/static/logo.svg",
+			CSS:       `@import "/static/brand.css";`,
+			StrictCSP: true, // not needed for a policy that middleware sets
+		},
+	})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 
 	w := httptest.NewRecorder()
@@ -30,4 +43,122 @@ func ExamplePages() {
 	// Output:
 	// inline styles: 0
 	// linked styles: 2
+}
+
+// The pages follow the person's language, and any text can be replaced.
+func ExampleBuiltInLanguages() {
+	srv, err := oauthmcp.New(oauthmcp.Config{
+		Issuer:    "https://mcp.example.com",
+		Resources: []oauthmcp.Resource{{URL: "https://mcp.example.com/mcp", Name: "Notes"}},
+		Store:     memory.New(),
+		Authenticator: oauthmcp.AuthenticatorFunc(func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
+			return oauthmcp.User{Subject: "alice"}, nil // from your session
+		}),
+		Pages: oauthmcp.Pages{
+			Languages: oauthmcp.BuiltInLanguages(),
+			Texts:     map[string]map[string]string{"de": {"connections.heading": "Meine Apps"}},
+		},
+	})
+	if err != nil {
+		panic(err)
+	}
+
+	w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/oauth/connections", nil)
+	r.Header.Set("Accept-Language", "de-CH, en;q=0.5")
+	srv.ConnectionsHandler().ServeHTTP(w, r)
+	fmt.Println(regexp.MustCompile(`<title>.*</title>`).FindString(w.Body.String()))
+	// Output: <title>Meine Apps · Notes</title>
+}
+
+// The host's template takes the place of the built-in consent page.
+func ExampleConsentPage() {
+	consent := template.Must(template.New("").Parse(`<form method="{{.Form.Method}}" action="{{.Form.Action}}">
+		{{range $name, $values := .Form.Hidden}}{{range $values}}<input type="hidden" name="{{$name}}" value="{{.}}">{{end}}{{end}}
+		{{if .AccountChanged}}<p>You are now signed in to another account.{{end}}
+		<p>{{.Client.Name}} ({{or .Client.Host "unverified"}}) at {{.RedirectHost}} wants to act as {{.User}}.
+		{{if .CanSwitch}}<button name="decision" value="switch">Use another account</button>{{end}}
+		{{if .OnDevice}}<p>Any program on this device could be asking.{{end}}
+		{{range .Scopes}}<p>{{if .Optional}}<input type="checkbox" name="scope" value="{{.Name}}" checked>{{end}}{{.Description}}{{end}}
+		{{range .Workspaces}}<p><input type="radio" name="workspace" value="{{.ID}}" {{if eq .ID $.ChosenWorkspace}}checked{{end}}>{{.Name}}{{end}}
+		<button name="decision" value="deny">Deny</button> <button name="decision" value="allow">Allow</button>
+	</form><a href="{{.ConnectionsURL}}">Your connections</a>`))
+	mux := http.NewServeMux()
+	web := httptest.NewServer(mux)
+	defer web.Close()
+	srv, err := oauthmcp.New(oauthmcp.Config{
+		Issuer:    web.URL,
+		Resources: []oauthmcp.Resource{{URL: web.URL + "/mcp", Name: "Notes"}},
+		Store:     memory.New(),
+		Authenticator: oauthmcp.AuthenticatorFunc(func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
+			return oauthmcp.User{Subject: "alice"}, nil // from your session
+		}),
+		Pages: oauthmcp.Pages{Consent: func(w io.Writer, p oauthmcp.ConsentPage) error { return consent.Execute(w, p) }},
+	})
+	if err != nil {
+		panic(err)
+	}
+	srv.Mount(mux)
+
+	_, err = oauthmcptest.NewBrowser().SignIn(context.Background(), web.URL+"/mcp", func(page *oauthmcptest.Page) (*oauthmcptest.Page, error) {
+		fmt.Println(page.Text())
+		return page.Submit("decision", "allow")
+	})
+	fmt.Println(err)
+	// Output:
+	// oauthmcptest (unverified) at 127.0.0.1 wants to act as alice. Any program on this device could be asking. Deny Allow Your connections
+	// <nil>
+}
+
+// The other pages are replaced in the same way. Each has a Language, and texts that are already in it.
+func ExampleErrorPage() {
+	failure := template.Must(template.New("").Parse(`<html lang="{{.Language}}"><h1>{{.Heading}}</h1>
+		<p>{{.Reason}} {{.Advice}} {{with .RestartURL}}<a href="{{.}}">Start again</a>{{end}}
+		<p>Reference: {{.Reference}}`))
+	srv, err := oauthmcp.New(oauthmcp.Config{
+		Issuer:    "https://mcp.example.com",
+		Resources: []oauthmcp.Resource{{URL: "https://mcp.example.com/mcp", Name: "Notes"}},
+		Store:     memory.New(),
+		Authenticator: oauthmcp.AuthenticatorFunc(func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
+			return oauthmcp.User{Subject: "alice"}, nil // from your session
+		}),
+		Pages: oauthmcp.Pages{Error: func(w io.Writer, p oauthmcp.ErrorPage) error { return failure.Execute(w, p) }},
+	})
+	if err != nil {
+		panic(err)
+	}
+
+	w := httptest.NewRecorder()
+	srv.AuthorizeHandler().ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/oauth/authorize?client_id=nobody", nil))
+	firstLine, _, _ := strings.Cut(w.Body.String(), "\n")
+	fmt.Println(w.Code, firstLine)
+	// Output: 400 <html lang="en"><h1>This did not work</h1>
+}
+
+// The host's own application gets its code without a consent page.
+func ExampleConfig_firstPartyClients() {
+	mux := http.NewServeMux()
+	web := httptest.NewServer(mux)
+	defer web.Close()
+	srv, err := oauthmcp.New(oauthmcp.Config{
+		Issuer:    web.URL,
+		Resources: []oauthmcp.Resource{{URL: web.URL + "/mcp", Name: "Notes"}},
+		Store:     memory.New(),
+		Authenticator: oauthmcp.AuthenticatorFunc(func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
+			return oauthmcp.User{Subject: "alice"}, nil // from your session
+		}),
+		Clients:           []oauthmcp.Client{{ID: "web-app", RedirectURIs: []string{"https://app.example.com/callback"}}},
+		FirstPartyClients: []string{"web-app"},
+	})
+	if err != nil {
+		panic(err)
+	}
+	srv.Mount(mux)
+
+	app := oauth2.Config{ClientID: "web-app", RedirectURL: "https://app.example.com/callback", Endpoint: oauth2.Endpoint{AuthURL: web.URL + "/oauth/authorize"}}
+	page, err := oauthmcptest.NewBrowser().Open(app.AuthCodeURL("state", oauth2.S256ChallengeOption(oauth2.GenerateVerifier())))
+	if err != nil {
+		panic(err)
+	}
+	fmt.Println("has a code:", page.Answer.Has("code"))
+	// Output: has a code: true
 }

@@ -2,107 +2,157 @@ package oauthmcp_test
 
 import (
 	"context"
-	"errors"
+	"crypto/rand"
+	"encoding/base64"
 	"fmt"
-	"log"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"time"
 
+	"golang.org/x/oauth2/clientcredentials"
+
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
+	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/oauthmcptest"
+	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
 )
 
-func ExampleDecodeArguments() {
-	type input struct {
-		Notebook string `json:"notebook"`
+// A token outlives a rotation of the keys, but not the revocation of its key.
+func ExampleKey_rotation() {
+	var old, next oauthmcp.Key // from ParseKey or KeyFromFile
+	rand.Read(old[:])
+	rand.Read(next[:])
+	const secret = "read this from your secret store"
+	mux := http.NewServeMux()
+	web := httptest.NewServer(mux)
+	defer web.Close()
+	cfg := oauthmcp.Config{
+		Issuer:            web.URL,
+		Resources:         []oauthmcp.Resource{{URL: web.URL + "/mcp", Name: "Notes"}},
+		Store:             memory.New(),
+		Keys:              []oauthmcp.Key{old},
+		ClientCredentials: true,
+		Clients:           []oauthmcp.Client{{ID: "backup", Secrets: []string{secret}, GrantTypes: []string{"client_credentials"}}},
 	}
-	owners := map[string]string{"recipes": "alice", "diary": "bob"}
-	config := notesConfig()
-	config.Resources[0].Rules.Tools["list_notes"] = oauthmcp.Requirement{
-		Check: func(_ context.Context, call oauthmcp.Call) error {
-			in, err := oauthmcp.DecodeArguments[input](call)
-			if err != nil {
-				return err
-			}
-			if owners[in.Notebook] != call.Principal.Subject {
-				return &oauthmcp.DeniedError{Reason: "That notebook is not yours."}
-			}
-			return nil
-		},
+	deploy := func() *oauthmcp.Server {
+		srv, err := oauthmcp.New(cfg)
+		if err != nil {
+			panic(err)
+		}
+		return srv
 	}
-	srv, err := oauthmcp.New(config)
+	deploy().Mount(mux)
+	program := clientcredentials.Config{ClientID: "backup", ClientSecret: secret, TokenURL: web.URL + "/oauth/token"}
+	token, err := program.Token(context.Background())
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
-	for _, notebook := range []string{"recipes", "diary"} {
-		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/mcp", strings.NewReader(
-			`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"list_notes","arguments":{"notebook":"`+notebook+`"}}}`))
-		r.Header.Set("Authorization", "Bearer alices-key")
-		srv.Protect(http.HandlerFunc(greetCaller)).ServeHTTP(w, r)
-		fmt.Println(notebook, w.Code)
-	}
+	r := httptest.NewRequest(http.MethodPost, "/mcp", nil)
+	token.SetAuthHeader(r)
+
+	cfg.Keys = []oauthmcp.Key{next, old} // once every replica has run with {old, next}
+	_, err = deploy().Verify(r)
+	fmt.Println("works after the rotation:", err == nil)
+
+	cfg.Keys, cfg.RevokedKeys = []oauthmcp.Key{next}, []string{base64.StdEncoding.EncodeToString(old[:])}
+	_, err = deploy().Verify(r)
+	fmt.Println("works after the revocation:", err == nil)
 	// Output:
-	// recipes 200
-	// diary 403
+	// works after the rotation: true
+	// works after the revocation: false
 }
 
-func ExampleOverQuotaError() {
-	config := notesConfig()
-	config.Entitlements = oauthmcp.EntitlementVerifierFunc(func(_ context.Context, p oauthmcp.Principal) ([]string, error) {
-		return p.Entitlements, &oauthmcp.OverQuotaError{Reason: "You have used today's calls.", RetryAfter: time.Hour}
-	})
-	srv, err := oauthmcp.New(config)
-	if err != nil {
-		log.Fatal(err)
-	}
-	answer := tryTool(srv.Protect(http.HandlerFunc(greetCaller)), "alices-key", "list_notes")
-	fmt.Println(answer.Code, answer.Header().Get("Retry-After"))
-	// Output: 429 3600
-}
-
-func ExampleError() {
-	srv, err := oauthmcp.New(notesConfig())
-	if err != nil {
-		log.Fatal(err)
-	}
-	_, err = srv.Verify(httptest.NewRequest(http.MethodPost, "/mcp", nil))
-	if failure, ok := errors.AsType[*oauthmcp.Error](err); ok {
-		fmt.Println(failure.Status, failure.ID)
-	}
-	// Output: 401 missing_token
-}
-
+// A host with a metrics library of its own counts decisions. For OpenTelemetry, see package telemetry.
 func ExampleObserver() {
-	config := notesConfig()
-	config.Observe = func(ctx context.Context, op oauthmcp.Operation) (context.Context, func(oauthmcp.OperationResult)) {
-		return ctx, func(r oauthmcp.OperationResult) { fmt.Println(op.Kind, op.Name, r.Outcome) }
+	var observer oauthmcp.Observer = func(ctx context.Context, op oauthmcp.Operation) (context.Context, func(oauthmcp.OperationResult)) {
+		return ctx, func(r oauthmcp.OperationResult) {
+			if op.Kind == oauthmcp.OperationDecision && r.Outcome != oauthmcp.OutcomeOK {
+				fmt.Println(op.Name, r.Outcome, r.ErrorID, r.Cause) // a counter's labels
+			}
+		}
 	}
-	srv, err := oauthmcp.New(config)
+	srv, err := oauthmcp.New(oauthmcp.Config{
+		Issuer:    "https://mcp.example.com",
+		Resources: []oauthmcp.Resource{{URL: "https://mcp.example.com/mcp", Name: "Notes"}},
+		Store:     memory.New(),
+		Authenticator: oauthmcp.AuthenticatorFunc(func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
+			return oauthmcp.User{Subject: "alice"}, nil // from your session
+		}),
+		Observe: observer,
+	})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
-	tryTool(srv.Protect(http.HandlerFunc(greetCaller)), "alices-key", "list_notes")
+
+	r := httptest.NewRequest(http.MethodPost, "/mcp", nil)
+	r.Header.Set("Authorization", "Bearer a-guess")
+	srv.Protect(http.NotFoundHandler()).ServeHTTP(httptest.NewRecorder(), r)
+	// Output: guard refused invalid_token malformed
+}
+
+func ExampleEvent() {
+	mux := http.NewServeMux()
+	web := httptest.NewServer(mux)
+	defer web.Close()
+	srv, err := oauthmcp.New(oauthmcp.Config{
+		Issuer:    web.URL,
+		Resources: []oauthmcp.Resource{{URL: web.URL + "/mcp", Name: "Notes"}},
+		Store:     memory.New(),
+		Authenticator: oauthmcp.AuthenticatorFunc(func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
+			return oauthmcp.User{Subject: "alice"}, nil // from your session
+		}),
+		Audit: func(_ context.Context, e oauthmcp.Event) { fmt.Printf("%s %q\n", e.Type, e.Subject) },
+	})
+	if err != nil {
+		panic(err)
+	}
+	srv.Mount(mux)
+
+	if _, err := oauthmcptest.NewBrowser().SignIn(context.Background(), web.URL+"/mcp", nil); err != nil {
+		panic(err)
+	}
 	// Output:
-	// dependency api_keys ok
-	// decision guard ok
-	// stream call ok
+	// client_changed ""
+	// approved "alice"
+	// issued "alice"
+}
+
+// New does no I/O, so ask before serving whether the store, the keys and the clock are right.
+func ExampleServer_Check() {
+	srv, err := oauthmcp.New(oauthmcp.Config{
+		Issuer:    "https://mcp.example.com",
+		Resources: []oauthmcp.Resource{{URL: "https://mcp.example.com/mcp", Name: "Notes"}},
+		Store:     memory.New(),
+		Authenticator: oauthmcp.AuthenticatorFunc(func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
+			return oauthmcp.User{Subject: "alice"}, nil // from your session
+		}),
+	})
+	if err != nil {
+		panic(err)
+	}
+	fmt.Println(srv.Check(context.Background()))
+	// Output: <nil>
 }
 
 func ExampleServer_Drain() {
-	srv, err := oauthmcp.New(notesConfig())
+	mux := http.NewServeMux()
+	web := httptest.NewServer(mux)
+	defer web.Close()
+	srv, err := oauthmcp.New(oauthmcp.Config{
+		Issuer:    web.URL,
+		Resources: []oauthmcp.Resource{{URL: web.URL + "/mcp", Name: "Notes"}},
+		Store:     memory.New(),
+		Authenticator: oauthmcp.AuthenticatorFunc(func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
+			return oauthmcp.User{Subject: "alice"}, nil // from your session
+		}),
+	})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
-	if err := srv.Check(context.Background()); err != nil {
-		log.Fatal(err)
-	}
-	httpServer := &http.Server{Handler: srv.Protect(http.HandlerFunc(greetCaller)), ReadHeaderTimeout: 10 * time.Second}
+	srv.Mount(mux)
 
 	// After SIGTERM, once the load balancer has stopped sending requests:
 	ctx, cancel := context.WithTimeout(context.Background(), 25*time.Second)
-	err = srv.Drain(ctx, 10*time.Second, httpServer.Shutdown)
-	cancel()
-	fmt.Println(errors.Join(err, httpServer.Close()))
+	defer cancel()
+	fmt.Println(srv.Drain(ctx, 10*time.Second, web.Config.Shutdown)) // that of your http.Server
 	// Output: <nil>
 }

@@ -2,12 +2,10 @@ package oauthmcp_test
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/base64"
 	"fmt"
-	"log"
 	"net/http"
 	"net/http/httptest"
+	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/oauthmcptest"
@@ -19,7 +17,7 @@ import (
 func Example() {
 	mux := http.NewServeMux()
 	web := httptest.NewServer(mux)
-
+	defer web.Close()
 	srv, err := oauthmcp.New(oauthmcp.Config{
 		Issuer:    web.URL,
 		Resources: []oauthmcp.Resource{{URL: web.URL + "/mcp", Name: "Notes"}},
@@ -29,28 +27,36 @@ func Example() {
 		}),
 	})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	srv.Mount(mux)
-	mux.Handle("/mcp", srv.Protect(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	mux.Handle("/mcp", srv.Protect(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		caller, _ := oauthmcp.FromContext(r.Context())
-		fmt.Fprint(w, "Hello, ", caller.Subject)
+		fmt.Println("Hello,", caller.Subject)
 	})))
 
 	client, err := oauthmcptest.NewBrowser().SignIn(context.Background(), web.URL+"/mcp", nil)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
-	fmt.Println(fetchText(client, web.URL+"/mcp"))
-	web.Close()
+	if _, err := client.Get(web.URL + "/mcp"); err != nil {
+		panic(err)
+	}
 	// Output: Hello, alice
 }
 
 // The endpoints go on any router.
 func ExampleServer_Routes() {
-	srv, err := oauthmcp.New(notesConfig())
+	srv, err := oauthmcp.New(oauthmcp.Config{
+		Issuer:    "https://mcp.example.com",
+		Resources: []oauthmcp.Resource{{URL: "https://mcp.example.com/mcp", Name: "Notes"}},
+		Store:     memory.New(),
+		Authenticator: oauthmcp.AuthenticatorFunc(func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
+			return oauthmcp.User{Subject: "alice"}, nil // from your session
+		}),
+	})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	for _, route := range srv.Routes() {
 		if route.Path == "/oauth/authorize" {
@@ -62,24 +68,43 @@ func ExampleServer_Routes() {
 	// POST /oauth/authorize
 }
 
-// A token outlives a rotation of the keys, but not the revocation of its key.
-func ExampleKey_rotation() {
-	var old, next oauthmcp.Key // from ParseKey or KeyFromFile
-	rand.Read(old[:])
-	rand.Read(next[:])
-	web, cfg := exampleWeb{}, notesConfig()
-	cfg.Keys = []oauthmcp.Key{old}
-	web.serve(cfg)
-	client := web.connect(notesURL, nil)
+// Every lifetime and limit has a default. New checks those that are set against each other.
+func ExampleConfig_tuning() {
+	cfg := oauthmcp.Config{
+		Issuer:    "https://mcp.example.com",
+		Resources: []oauthmcp.Resource{{URL: "https://mcp.example.com/mcp", Name: "Notes"}},
+		Store:     memory.New(),
+		Authenticator: oauthmcp.AuthenticatorFunc(func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
+			return oauthmcp.User{Subject: "alice"}, nil // from your session
+		}),
 
-	cfg.Keys = []oauthmcp.Key{next, old} // once every replica has run with {old, next}
-	web.serve(cfg)
-	fmt.Println(fetchText(client, notesURL))
+		AccessTTL:          15 * time.Minute,
+		RefreshIdle:        7 * 24 * time.Hour,
+		MaxGrantAge:        30 * 24 * time.Hour,
+		EntitlementTTL:     30 * time.Second,
+		SessionIdleTimeout: 20 * time.Minute,
 
-	cfg.Keys, cfg.RevokedKeys = []oauthmcp.Key{next}, []string{base64.StdEncoding.EncodeToString(old[:])}
-	web.serve(cfg)
-	fmt.Println(fetchText(client, notesURL))
+		CallTimeout:      2 * time.Second,
+		MaxBodySize:      1 << 20,
+		BodyBudget:       32 << 20,
+		SignInRate:       10,
+		RegistrationRate: 0.5,
+		DeviceFlow:       &oauthmcp.DeviceFlow{AnyClient: true, Rate: 2},
+		DPoP:             &oauthmcp.DPoP{Window: time.Minute, ReplayCacheSize: 100_000},
+
+		RedirectSchemes:   []string{"cursor"},
+		RedirectAllowlist: []string{"https://assistant.example/*", "http://127.0.0.1/callback", "cursor://app/callback"},
+		AllowedOrigins:    []string{"https://app.example.com"},
+		RememberConsent:   true,
+	}
+	_, err := oauthmcp.New(cfg)
+	fmt.Println(err)
+
+	cfg.GrantCacheTTL = time.Minute
+	_, err = oauthmcp.New(cfg)
+	fmt.Println(err)
 	// Output:
-	// alice
-	// 401 Unauthorized
+	// <nil>
+	// oauthmcp: invalid configuration:
+	// GrantCacheTTL: is 1m0s; it must be at most EntitlementTTL, which is 30s
 }

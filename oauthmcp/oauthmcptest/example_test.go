@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"log"
 	"net/http"
-	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -17,73 +17,84 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/upstream"
 )
 
-// A test calls a protected tool as alice. The host supplies hostConfig and hostHandler.
+// A test calls a protected tool as alice.
 func Example() {
 	t := &exampleT{} // in a test, its *testing.T
 	defer t.end()
 
-	ts := oauthmcptest.NewServer(t, hostConfig(), hostHandler)
-	alice := ts.Client(oauthmcp.User{Subject: "alice"}, "notes:write")
-	session, _ := mcp.NewClient(&mcp.Implementation{}, nil).Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: ts.ResourceURL, HTTPClient: alice}, nil)
+	cfg := oauthmcp.Config{Resources: []oauthmcp.Resource{{ // the host's own
+		URL: "https://mcp.example.com/mcp", Name: "Notes",
+		Scopes: []oauthmcp.Scope{{Name: "notes:read", Default: true}, {Name: "notes:write"}},
+		Rules:  oauthmcp.Rules{Tools: map[string]oauthmcp.Requirement{"add_note": {Scopes: []string{"notes:write"}}}},
+	}}}
+	tools := mcp.NewServer(&mcp.Implementation{Name: "notes"}, nil)
+	mcp.AddTool(tools, &mcp.Tool{Name: "add_note"}, func(ctx context.Context, _ *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, any, error) {
+		caller, _ := oauthmcp.FromContext(ctx)
+		return nil, map[string]string{"author": caller.Subject}, nil
+	})
+
+	ts := oauthmcptest.NewServer(t, cfg, func(srv *oauthmcp.Server) http.Handler { return gosdk.Handler(srv, tools, nil) })
+	transport := &mcp.StreamableClientTransport{Endpoint: ts.ResourceURL, HTTPClient: ts.Client(oauthmcp.User{Subject: "alice"}, "notes:write")}
+	session, err := mcp.NewClient(&mcp.Implementation{}, nil).Connect(t.Context(), transport, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer session.Close()
 	result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "add_note"})
-
-	fmt.Println(result.StructuredContent, err)
-	// Output: map[author:alice] <nil>
+	if err != nil {
+		t.Fatal(err)
+	}
+	fmt.Println(result.StructuredContent)
+	// Output: map[author:alice]
 }
 
-// A person approves a client, and signs in at a fake provider.
-func ExampleIdP() {
+// A test calls a customer's own URL.
+func ExampleServer_ForCustomer() {
 	t := &exampleT{} // in a test, its *testing.T
 	defer t.end()
 
-	idp := &oauthmcptest.IdP{}
-	server := httptest.NewServer(idp)
-	defer server.Close()
-	idp.Issuer = server.URL
-	idp.SignIn(oauthmcptest.Claims{"sub": "alice"})
-	sso, err := upstream.OIDC(upstream.OIDCConfig{ID: "sso", Issuer: idp.Issuer, ClientID: "notes"})
-	if err != nil {
-		t.Fatal(err)
-	}
 	ts := oauthmcptest.NewServer(t, oauthmcp.Config{
-		Providers: []oauthmcp.Provider{sso},
-		Clients:   []oauthmcp.Client{{ID: "app", RedirectURIs: []string{"https://app.example/cb"}}},
-	}, hostHandler)
+		Resources: []oauthmcp.Resource{{URL: "https://{customer}.example.com/mcp", Name: "Notes"}},
+		ResourceResolver: oauthmcp.ResourceResolverFunc(func(_ context.Context, q oauthmcp.ResourceQuery) (oauthmcp.Resource, error) {
+			return oauthmcp.Resource{ID: q.Customer, Tenant: q.Customer}, nil
+		}),
+	}, func(*oauthmcp.Server) http.Handler {
+		return http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
+	})
 
-	app := oauth2.Config{ClientID: "app", RedirectURL: "https://app.example/cb", Endpoint: oauth2.Endpoint{AuthURL: ts.Issuer() + "/oauth/authorize"}}
-	page, err := oauthmcptest.NewBrowser().Open(app.AuthCodeURL("xyz", oauth2.S256ChallengeOption(oauth2.GenerateVerifier())))
+	alice := ts.ForCustomer("acme").Client(oauthmcp.User{Subject: "alice", Tenant: "acme"})
+	for _, customer := range []string{"acme", "globex"} {
+		resp, err := alice.Get(ts.ForCustomer(customer).ResourceURL)
+		if err != nil {
+			t.Fatal(err)
+		}
+		resp.Body.Close()
+		fmt.Println(customer, resp.Status)
+	}
+	// Output:
+	// acme 200 OK
+	// globex 401 Unauthorized
+}
+
+// A test gives alice a linked account, without asking GitHub, and finds it on her connections page.
+func ExampleServer_Link() {
+	t := &exampleT{} // in a test, its *testing.T
+	defer t.end()
+
+	github, err := upstream.GitHub(upstream.App{ClientID: "id", ClientSecret: "secret"})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if page, err = page.Submit("decision", "allow"); err != nil {
+	cfg, alice := oauthmcp.Config{LinkProviders: []oauthmcp.Provider{github}}, oauthmcp.User{Subject: "alice"}
+	ts := oauthmcptest.NewServer(t, cfg, func(*oauthmcp.Server) http.Handler { return http.NotFoundHandler() })
+	ts.Link(alice, "github", &oauth2.Token{AccessToken: "a-token"}, "repo")
+
+	page, err := ts.Browser(alice).Open(ts.Issuer() + "/oauth/connections")
+	if err != nil {
 		t.Fatal(err)
 	}
-	fmt.Println(page.Answer.Has("code"), page.Answer.Get("state"))
-	// Output: true xyz
-}
-
-func hostConfig() oauthmcp.Config {
-	return oauthmcp.Config{
-		Issuer: "https://mcp.example.com",
-		Resources: []oauthmcp.Resource{{
-			URL: "https://mcp.example.com/mcp", Name: "Notes",
-			Scopes: []oauthmcp.Scope{{Name: "notes:read", Default: true}, {Name: "notes:write"}},
-			Rules:  oauthmcp.Rules{Tools: map[string]oauthmcp.Requirement{"add_note": {Scopes: []string{"notes:write"}}}},
-		}},
-	}
-}
-
-func hostHandler(srv *oauthmcp.Server) http.Handler {
-	type note struct {
-		Author string `json:"author"`
-	}
-	tools := mcp.NewServer(&mcp.Implementation{Name: "notes"}, nil)
-	mcp.AddTool(tools, &mcp.Tool{Name: "add_note"}, func(ctx context.Context, _ *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, note, error) {
-		p, _ := oauthmcp.FromContext(ctx)
-		return nil, note{p.Subject}, nil
-	})
-	return gosdk.Handler(srv, tools, nil)
+	fmt.Println(strings.Contains(page.Text(), "GitHub"))
+	// Output: true
 }
 
 // An exampleT stands in for the *testing.T that an example does not have.
