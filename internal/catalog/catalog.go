@@ -67,18 +67,6 @@ func (e *Entry) retry(outcome Outcome, after int) *Entry {
 // All returns every entry, in a fixed order.
 func All() []*Entry { return slices.Clone(entries) }
 
-// AtTokenEndpoint returns the code and status for the token endpoint, which has no
-// access_denied (RFC 6749 §5.2).
-func (e *Entry) AtTokenEndpoint() (code string, status int) {
-	if e.Code == "access_denied" && e.Status == 403 {
-		return "invalid_grant", 400
-	}
-	if e.Code == "invalid_dpop_proof" { // RFC 9449 §5
-		return e.Code, 400
-	}
-	return e.Code, e.Status
-}
-
 func (e *Entry) Error() string { return e.ID }
 
 // Withf returns the failure with a detail that the requester may see.
@@ -106,6 +94,8 @@ type Error struct {
 	Reference string
 	// Routine is set for a refusal that every client meets in normal use, and that is only logged.
 	Routine bool
+	// reply is set by [Error.WithReply].
+	reply Reply
 }
 
 func (e *Error) Error() string {

@@ -14,5 +14,5 @@ func (m *Manager) CauseOfForgery(kind token.Kind, text string) observe.Cause {
 }
 
 func (m *Manager) notGenuine(kind token.Kind, text string) error {
-	return &goneError{why: whyNotGenuine, forgery: m.CauseOfForgery(kind, text)}
+	return &goneError{why: whyNotGenuine, cause: m.CauseOfForgery(kind, text)}
 }

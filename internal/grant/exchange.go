@@ -44,7 +44,7 @@ func DescribeAccess(t token.Token) *AccessToken {
 // IssueExchanged is [Manager.Issue] for a grant that actor gets in exchange for a token of parent's.
 func (m *Manager) IssueExchanged(ctx context.Context, g, parent *Grant, subject *AccessToken, actor string) (Issued, error) {
 	if !time.Now().Before(subject.ExpiresAt) { // admission takes time
-		return Issued{}, Gone(WhyExpired)
+		return Issued{}, expiredError("")
 	}
 	g.Exchange = Exchange{Actor: actor, ParentID: parent.ID}
 	g.Client = Client{ID: parent.Client.ID, Name: parent.Client.Name, Kind: parent.Client.Kind, MustAuthenticate: true}

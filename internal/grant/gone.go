@@ -10,19 +10,26 @@ import (
 
 // A goneError is an [ErrGone] that says why.
 type goneError struct {
-	why string
+	// why is for whoever holds the token, and cause for the operator's metrics.
+	why   string
+	cause observe.Cause
 	// id is that of the grant, if a genuine token has named it.
-	id      string
-	expired bool
-	// forgery is set if the token is not genuine.
-	forgery observe.Cause
+	id string
 }
 
 func (e *goneError) Error() string { return ErrGone.Error() + ": " + e.why }
 func (e *goneError) Unwrap() error { return ErrGone }
 
 // Gone returns an [ErrGone] with a sentence that says why. Whoever holds the grant's token may see it.
-func Gone(why string) error { return &goneError{why: why} }
+func Gone(why string) error { return &goneError{why: why, cause: observe.Revoked} }
+
+// expiredError and deletedError take the grant's ID, if a genuine token has named it.
+func expiredError(id string) *goneError {
+	return &goneError{why: WhyExpired, cause: observe.Expired, id: id}
+}
+func deletedError(id string) *goneError {
+	return &goneError{why: whyDeleted, cause: observe.Revoked, id: id}
+}
 
 // These are the reasons that more than one place gives.
 const (
@@ -36,20 +43,9 @@ const (
 func RefuseGone(as *catalog.Entry, err error) error {
 	gone, ok := errors.AsType[*goneError](err)
 	if !ok {
-		gone = &goneError{why: whyDeleted}
+		gone = deletedError("")
 	}
-	return as.Withf("%s", gone.why).Because(gone.cause())
-}
-
-// cause is for the operator's metrics.
-func (e *goneError) cause() observe.Cause {
-	switch {
-	case e.forgery != "":
-		return e.forgery
-	case e.why == WhyExpired:
-		return observe.Expired
-	}
-	return observe.Revoked
+	return as.Withf("%s", gone.why).Because(gone.cause)
 }
 
 // Remains returns what is still known of a grant for which [Manager.Open] has returned err, or nil.
@@ -60,7 +56,7 @@ func (m *Manager) Remains(ctx context.Context, err error) *Grant {
 	if !ok || gone.id == "" {
 		return nil
 	}
-	if gone.expired {
+	if gone.cause == observe.Expired {
 		if row, err := m.Store.GetGrant(ctx, m.key(gone.id)); err == nil {
 			if g, err := m.open(gone.id, row); err == nil {
 				return g

@@ -60,7 +60,7 @@ func (m *Manager) prolong(ctx context.Context, p Presented, change func(*Grant) 
 	}
 	g, err := m.updateBound(ctx, p, change)
 	if err == nil && time.Now().UnixMilli() >= p.token.ExpiresAt {
-		return nil, Gone(WhyExpired)
+		return nil, expiredError("")
 	}
 	return g, err
 }

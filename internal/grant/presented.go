@@ -47,16 +47,16 @@ func (m *Manager) openToken(ctx context.Context, kind token.Kind, text string, m
 	}
 	id := t.Secret.GrantID().String()
 	if !ok && !mayOutlast {
-		return Presented{}, &goneError{why: WhyExpired, id: id, expired: true}
+		return Presented{}, expiredError(id)
 	}
 	g, err := m.Load(ctx, id)
 	switch {
 	case err == nil && mayOutlast && g.Client.MustAuthenticate:
 		t.ExpiresAt = max(t.ExpiresAt, g.ExpiresAt)
 	case !ok && (err == nil || errors.Is(err, ErrGone)):
-		return Presented{}, &goneError{why: WhyExpired, id: id, expired: true}
+		return Presented{}, expiredError(id)
 	case errors.Is(err, ErrGone):
-		err = &goneError{why: whyDeleted, id: id}
+		err = deletedError(id)
 	}
 	return Presented{Grant: g, token: t}, err
 }

@@ -81,7 +81,7 @@ type ErrorBody struct {
 // ErrorBody returns all that the requester may see of a failure.
 func (rs *Responder) ErrorBody(failure *catalog.Error) ErrorBody {
 	body := ErrorBody{
-		Code: failure.Code, Description: failure.Description(), URI: rs.URLs.URL(Errors) + "#" + failure.ID, Link: failure.Link,
+		Code: failure.Reply().Code, Description: failure.Description(), URI: rs.URLs.URL(Errors) + "#" + failure.ID, Link: failure.Link,
 		Reference: failure.Reference,
 	}
 	switch failure.ID {
@@ -94,7 +94,7 @@ func (rs *Responder) ErrorBody(failure *catalog.Error) ErrorBody {
 // WriteError sends a failure as JSON.
 func (rs *Responder) WriteError(w http.ResponseWriter, failure *catalog.Error) {
 	SetRetryAfter(w, failure)
-	WriteJSON(w, failure.Status, rs.ErrorBody(failure))
+	WriteJSON(w, failure.Reply().Status, rs.ErrorBody(failure))
 }
 
 // SetRetryAfter says when to repeat a request whose failure is retryable.

@@ -88,14 +88,21 @@ func (e *Endpoints) clientAPI(do httpapi.Action) http.Handler {
 		if err == nil {
 			return nil
 		}
-		failure := *catalog.From(err)
-		entry := *failure.Entry
-		entry.Code, entry.Status = entry.AtTokenEndpoint()
-		if entry.Code == "invalid_client" && usesBasic(r) {
-			entry.Status = http.StatusUnauthorized
-			w.Header().Set("WWW-Authenticate", `Basic realm="`+e.Respond.URLs.Issuer+`"`)
+		failure := catalog.From(err)
+		failure = failure.WithReply(failure.Reply().AtTokenEndpoint())
+		if usesBasic(r) {
+			return e.asUnauthorized(w, failure)
 		}
-		failure.Entry = &entry
-		return &failure
+		return failure
 	})
+}
+
+// asUnauthorized answers a client that is refused with 401 and a challenge (RFC 6749 §5.2).
+func (e *Endpoints) asUnauthorized(w http.ResponseWriter, failure *catalog.Error) error {
+	reply := failure.Reply()
+	if reply.RefusesClient() {
+		reply.Status = http.StatusUnauthorized
+		w.Header().Set("WWW-Authenticate", `Basic realm="`+e.Respond.URLs.Issuer+`"`)
+	}
+	return failure.WithReply(reply)
 }

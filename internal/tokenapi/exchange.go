@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -46,7 +45,11 @@ func (e *Endpoints) exchangeToken(ctx context.Context, req *request) (grant.Issu
 		return grant.Issued{}, cmp.Or[error](e.Grants.CheckUnknownKey(ctx, token.Access, text), forged)
 	}
 	issued, err := e.exchange(ctx, req, grant.DescribeAccess(subject))
-	return issued, asInvalidRequest(err)
+	if err != nil {
+		failure := catalog.From(err)
+		return grant.Issued{}, failure.WithReply(failure.Reply().ForSubjectToken())
+	}
+	return issued, nil
 }
 
 func subjectExpired() error {
@@ -70,20 +73,6 @@ func checkExchangeForm(form url.Values) error {
 		return catalog.MalformedRequest.Withf("The client is the actor, so send no actor_token or actor_token_type.")
 	}
 	return nil
-}
-
-// asInvalidRequest gives admission's refusals the code that RFC 8693 §2.2.2 demands for a subject
-// token that policy does not accept. They keep their IDs and their words.
-func asInvalidRequest(err error) error {
-	if err == nil || catalog.Retryable(err) {
-		return err
-	}
-	failure := *catalog.From(err)
-	if entry := *failure.Entry; entry.Code == "access_denied" || entry.Code == "invalid_client" {
-		entry.Code, entry.Status = "invalid_request", http.StatusBadRequest
-		failure.Entry = &entry
-	}
-	return &failure
 }
 
 // ExchangeInProcess is the token exchange grant for the host's own code, which needs no secret to

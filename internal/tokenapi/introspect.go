@@ -57,7 +57,7 @@ func (e *Endpoints) IntrospectionHandler() http.Handler {
 		}
 		client, err := e.authenticateResourceServer(r, form, event)
 		if err != nil {
-			return e.asUnauthorized(w, err)
+			return e.asUnauthorized(w, catalog.From(err)) // however it sent its credentials (RFC 7662 §2.3)
 		}
 		if err := httpapi.RequirePresent(form, "token"); err != nil {
 			return err
@@ -96,18 +96,6 @@ func (e *Endpoints) authenticateResourceServer(r *http.Request, form url.Values,
 		return nil, catalog.IntrospectionNotAllowed
 	}
 	return e.Clients.Authenticate(r.Context(), credentials)
-}
-
-// asUnauthorized answers a client that is refused with 401, however it sent its credentials
-// (RFC 7662 §2.3).
-func (e *Endpoints) asUnauthorized(w http.ResponseWriter, err error) error {
-	failure := *catalog.From(err)
-	if entry := *failure.Entry; entry.Code == "invalid_client" {
-		entry.Status = http.StatusUnauthorized
-		failure.Entry = &entry
-		w.Header().Set("WWW-Authenticate", `Basic realm="`+e.Respond.URLs.Issuer+`"`)
-	}
-	return &failure
 }
 
 func (e *Endpoints) describeActive(p *admit.Principal) introspectionResponse {

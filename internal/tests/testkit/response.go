@@ -182,7 +182,7 @@ func (s *Server) breach(r *Response) string {
 	if _, ok := page.Advice[entries[i]]; !ok && strings.HasPrefix(r.Header.Get("Content-Type"), "text/html") {
 		return "is shown to a person, but has no row in page.Advice"
 	}
-	_, atToken := entries[i].AtTokenEndpoint()
+	atToken := catalog.From(entries[i]).Reply().AtTokenEndpoint().Status
 	switch e := entries[i]; {
 	case r.Status == http.StatusSeeOther:
 		if mustParse(location).Query().Get("iss") != s.Issuer() {
