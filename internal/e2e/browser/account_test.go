@@ -7,6 +7,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/e2e/harness/chromium"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
 
@@ -29,15 +30,15 @@ func TestChangedAccount(t *testing.T) {
 	first, account := startChromium(t).newProfile(t), new(login).use("Alice (Personal)")
 	s := newWeb(t).embedded(oauthmcp.Config{Authenticator: account})
 	second, r1, r2 := first.sibling(), s.assistantRequest(), s.assistantRequest()
-	first.open(r1.url())
-	second.open(r2.url())
+	first.Open(r1.url())
+	second.Open(r2.url())
 
 	account.use("Alice (Work)")
 	for _, b := range []*tab{first, second} {
 		b.follow(allow)
 		b.want(http.StatusOK, "has changed", "Alice (Work)")
 	}
-	run(first, chromedp.Reload())
+	chromium.Run(first.Tab, chromedp.Reload())
 	first.want(http.StatusOK, "has changed", "Alice (Work)")
 	second.back()
 	s.wantConnections(second, 0)

@@ -13,6 +13,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	"golang.org/x/oauth2"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/e2e/harness/chromium"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
 
@@ -54,12 +55,12 @@ func wrongPerson(_ *testing.T, w *web, b *tab) {
 	b.signIn("bob")
 	b.want(http.StatusOK, "Signed in as bob")
 	for _, demand := range [][2]string{{"prompt", "login"}, {"prompt", "select_account"}, {"max_age", "0"}} {
-		b.open(r.urlWith(demand[0], demand[1]))
+		b.Open(r.urlWith(demand[0], demand[1]))
 		b.want(http.StatusOK, "Demo sign-in")
 		b.signIn("carol")
 		b.want(http.StatusOK, "Signed in as carol")
 	}
-	b.open(r.urlWith("max_age", "3600"))
+	b.Open(r.urlWith("max_age", "3600"))
 	b.follow(allow)
 	r.redeem(b)
 
@@ -71,7 +72,7 @@ func wrongPerson(_ *testing.T, w *web, b *tab) {
 
 func anotherAccountAtProvider(t *testing.T, w *web, b *tab) {
 	r := w.embedded(twoProviders(w)).assistantRequest()
-	b.open(r.url())
+	b.Open(r.url())
 	b.follow(switchAccount)
 	b.follow(allow)
 	if got := b.location().Query().Get("prompt"); !strings.Contains(got, "select_account") {
@@ -87,9 +88,9 @@ func doubleClickDisconnect(t *testing.T, w *web, b *tab) {
 	s.request(s.register("Reports", callback), callback).connect(b)
 	s.assistantRequest().connect(b)
 	s.wantConnections(b, 2)
-	click := b.locate("section button")
+	click := b.Locate("section button")
 	b.navigate(click)
-	if n := eval[int](b, `[...document.querySelectorAll("[name=disconnect]")].filter(e => e.checkVisibility()).length`); n > 0 {
+	if n := chromium.Eval[int](b.Tab, `[...document.querySelectorAll("[name=disconnect]")].filter(e => e.checkVisibility()).length`); n > 0 {
 		t.Errorf("%d buttons would take the second click", n)
 	}
 	click()
@@ -123,7 +124,7 @@ func expiredPages(_ *testing.T, w *web, b *tab) {
 		b.follow(button)
 	}
 	r := s.assistantRequest()
-	b.open(r.url())
+	b.Open(r.url())
 	expireAndPress(allow)
 	r.redeem(b)
 	s.wantConnections(b, 1)
@@ -136,7 +137,7 @@ func allowTwice(_ *testing.T, w *web, first *tab) {
 	program := w.listen("127.0.0.1:0", html("Back at the client"))
 	program.Start()
 	r := s.request(assistant.ClientID, program.URL+"/callback")
-	second.open(r.url())
+	second.Open(r.url())
 	r.connect(first)
 	program.CloseClientConnections()
 	program.Close()
@@ -152,7 +153,7 @@ func allowTwice(_ *testing.T, w *web, first *tab) {
 func allowThenDeny(t *testing.T, w *web, b *tab) {
 	s := w.embedded(oauthmcp.Config{})
 	r := s.assistantRequest()
-	b.open(r.url())
+	b.Open(r.url())
 	b.follow(allow)
 	code := r.answer(b).Get("code")
 	b.back()
@@ -172,14 +173,14 @@ func allowThenDeny(t *testing.T, w *web, b *tab) {
 
 func enterInAField(t *testing.T, w *web, b *tab) {
 	r := w.embedded(oauthmcp.Config{WorkspaceResolver: workspaces(2), Authenticator: new(login).use("Alice")}).assistantRequest()
-	b.open(r.url())
-	eval[chromedp.Void](b, `window.decisions = []; addEventListener("submit", e => e.submitter?.value && decisions.push(e.submitter.value))`)
+	b.Open(r.url())
+	chromium.Eval[chromedp.Void](b.Tab, `window.decisions = []; addEventListener("submit", e => e.submitter?.value && decisions.push(e.submitter.value))`)
 	for _, field := range []string{"[value=team-2]", "[name=scope]"} {
 		b.click(field)
 		b.press(kb.Enter)
 	}
-	b.locate(allow) // which waits for the page to be painted
-	if decisions := eval[[]string](b, "decisions"); len(decisions) > 0 {
+	b.Locate(allow) // which waits for the page to be painted
+	if decisions := chromium.Eval[[]string](b.Tab, "decisions"); len(decisions) > 0 {
 		t.Errorf("Enter decided %q", decisions)
 	}
 	b.follow(allow)
@@ -189,7 +190,7 @@ func enterInAField(t *testing.T, w *web, b *tab) {
 func everyScopeUnticked(_ *testing.T, w *web, b *tab) {
 	r := w.embedded(oauthmcp.Config{}).assistantRequest()
 	r.config.Scopes = []string{"notes:write"}
-	b.open(r.url())
+	b.Open(r.url())
 	b.click("[name=scope]")
 	b.follow(allow)
 	b.want(http.StatusOK, "at least one")
@@ -211,7 +212,7 @@ func billingThatIsDown(up *atomic.Bool) oauthmcp.EntitlementVerifierFunc {
 func untickedThroughOutage(_ *testing.T, w *web, b *tab) {
 	var up atomic.Bool
 	r := w.embedded(oauthmcp.Config{Entitlements: billingThatIsDown(&up)}).assistantRequest()
-	b.open(r.url())
+	b.Open(r.url())
 	b.click("[name=scope]")
 	b.follow(allow)
 	b.follow("button")
@@ -226,7 +227,7 @@ func reloadAfterProvider(_ *testing.T, w *web, b *tab) {
 	cfg := twoProviders(w)
 	cfg.Entitlements = billingThatIsDown(&up)
 	r := w.embedded(cfg).assistantRequest()
-	b.open(r.url())
+	b.Open(r.url())
 	b.follow(allow)
 	b.follow("a")
 	b.reload()
@@ -239,7 +240,7 @@ func reloadAfterProvider(_ *testing.T, w *web, b *tab) {
 func refusedByBilling(_ *testing.T, w *web, b *tab) {
 	cfg := verifierThatSays(oauthmcp.ErrDenied)
 	cfg.Authenticator = new(login).use("Alice (Personal)")
-	b.open(w.embedded(cfg).assistantRequest().url())
+	b.Open(w.embedded(cfg).assistantRequest().url())
 	b.follow(allow)
 	b.want(http.StatusForbidden, "Alice (Personal)", "Assistant")
 	b.follow(switchAccount)
@@ -251,9 +252,9 @@ func badLinks(t *testing.T, w *web, b *tab) {
 	for id, r := range map[string]request{
 		"unknown_client": s.request("stranger", callback), "unlisted_redirect": s.request(assistant.ClientID, otherSite+"/cb"),
 	} {
-		b.open(r.url())
-		if b.want(http.StatusBadRequest, "add it again"); strings.Contains(b.text(), id) {
-			t.Errorf("the detail is not folded away:\n%s", b.text())
+		b.Open(r.url())
+		if b.want(http.StatusBadRequest, "add it again"); strings.Contains(b.Text(), id) {
+			t.Errorf("the detail is not folded away:\n%s", b.Text())
 		}
 		b.unfold()
 		b.want(http.StatusBadRequest, id)
@@ -269,12 +270,12 @@ func twoMachines(t *testing.T, w *web, laptop, desktop *tab) {
 	s.wantConnections(laptop, 2)
 	laptop.click(".connections summary")
 	laptop.want(http.StatusOK, "Chrome, macOS", "Firefox, Linux", "Last used", "In the past hour")
-	click := laptop.locate(".connections button")
+	click := laptop.Locate(".connections button")
 	laptop.navigate(click)
 	click() // the second of a double click
 	laptop.reload()
-	if laptop.want(http.StatusOK, "Assistant still has the access", "Chrome, macOS"); strings.Contains(laptop.text(), "Firefox") {
-		t.Errorf("the newer connection is still listed:\n%s", laptop.text())
+	if laptop.want(http.StatusOK, "Assistant still has the access", "Chrome, macOS"); strings.Contains(laptop.Text(), "Firefox") {
+		t.Errorf("the newer connection is still listed:\n%s", laptop.Text())
 	}
 
 	// The laptop's page does not show what the desktop connects now, so its button leaves that.
@@ -286,32 +287,32 @@ func twoMachines(t *testing.T, w *web, laptop, desktop *tab) {
 }
 
 func consentToConnections(_ *testing.T, w *web, b *tab) {
-	b.open(w.embedded(tenantProvider()).assistantRequest().url())
+	b.Open(w.embedded(tenantProvider()).assistantRequest().url())
 	b.follow(".foot a")
 	b.want(http.StatusOK, "Connected applications", "Sign in with Acme SSO")
 }
 
 func german(t *testing.T, w *web, b *tab) {
 	b.poseAs(firefoxOnLinux, "de-DE,de")
-	if _, err := chromedp.Call(b.ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: "Europe/Berlin"}); err != nil {
+	if _, err := chromedp.Call(b.Ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: "Europe/Berlin"}); err != nil {
 		t.Fatal(err)
 	}
 	s := w.fullserver(notesSite, "-languages")
 	r := s.assistantRequest()
-	b.open(r.url())
+	b.Open(r.url())
 	b.want(http.StatusOK, "Demo-Anmeldung")
 	b.signIn("alice")
 	b.want(http.StatusOK, "Angemeldet als alice", "Ihre Notizen lesen", "Erlauben")
 	b.follow(allow)
 	r.redeem(b)
-	b.open(s.issuer + "/oauth/connections")
-	if b.want(http.StatusOK, "Gerade eben", "Ihre Notizen lesen"); strings.Contains(b.text(), "UTC") {
-		t.Errorf("the page has a time zone:\n%s", b.text())
+	b.Open(s.issuer + "/oauth/connections")
+	if b.want(http.StatusOK, "Gerade eben", "Ihre Notizen lesen"); strings.Contains(b.Text(), "UTC") {
+		t.Errorf("the page has a time zone:\n%s", b.Text())
 	}
 }
 
 func reservedName(_ *testing.T, w *web, b *tab) {
-	b.open(w.fullserver("").assistantRequest().url())
+	b.Open(w.fullserver("").assistantRequest().url())
 	b.signIn("client:acme")
 	b.want(http.StatusBadRequest, "must not begin with")
 	b.signIn("acme")

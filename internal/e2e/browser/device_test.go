@@ -12,6 +12,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	"golang.org/x/oauth2"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/e2e/harness/chromium"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
 
@@ -57,9 +58,9 @@ func (d device) wantPoll(want string) {
 
 // typeCode uses only the keyboard, and replaces what the field has.
 func (b *tab) typeCode(code string) {
-	b.t.Helper()
+	b.T.Helper()
 	b.await(`document.activeElement.name == "user_code"`)
-	eval[chromedp.Void](b, "document.activeElement.select()")
+	chromium.Eval[chromedp.Void](b.Tab, "document.activeElement.select()")
 	b.press(code)
 	b.navigate(func() { b.press(kb.Enter) })
 }
@@ -74,10 +75,10 @@ func TestDevicePages(t *testing.T) {
 			check := func(name string, status int, texts ...string) {
 				t.Helper()
 				b.want(status, texts...)
-				run(b, chromedp.EmulateViewport(320, 568))
-				fits := eval[bool](b, `document.documentElement.scrollWidth <= 320 && !document.querySelector("main span[lang=en]")`)
-				if got := eval[string](b, "document.documentElement.lang"); got != language || !fits {
-					t.Errorf("%s is not all in %s, or is too wide for a phone:\n%s", name, language, b.text())
+				chromium.Run(b.Tab, chromedp.EmulateViewport(320, 568))
+				fits := chromium.Eval[bool](b.Tab, `document.documentElement.scrollWidth <= 320 && !document.querySelector("main span[lang=en]")`)
+				if got := chromium.Eval[string](b.Tab, "document.documentElement.lang"); got != language || !fits {
+					t.Errorf("%s is not all in %s, or is too wide for a phone:\n%s", name, language, b.Text())
 				}
 				// The rest of the inspection is slow, and the same in every language.
 				if language == "en" || *screenshots != "" {
@@ -89,7 +90,7 @@ func TestDevicePages(t *testing.T) {
 			d := s.startDevice()
 			b.poseAs(firefoxOnLinux, language)
 			b.forgetCookies("-session")
-			b.open(d.VerificationURI)
+			b.Open(d.VerificationURI)
 			check("sign-in", http.StatusOK, "Personal account")
 			b.follow("[name=provider][value=home]")
 			b.follow("a")
@@ -102,7 +103,7 @@ func TestDevicePages(t *testing.T) {
 			b.follow("a")
 			check("allowed", http.StatusOK)
 			d.wantPoll("notes:read notes:write")
-			b.open(d.VerificationURI + "?result=denied")
+			b.Open(d.VerificationURI + "?result=denied")
 			check("denied", http.StatusOK)
 		}
 	})
@@ -113,12 +114,12 @@ func TestDevicePages(t *testing.T) {
 
 		// The second click of a double click lands on the consent page, and must not answer it.
 		for _, width := range []int64{320, 1024} {
-			run(b, chromedp.EmulateViewport(width, 720))
+			chromium.Run(b.Tab, chromedp.EmulateViewport(width, 720))
 			d := s.startDevice()
-			b.open(d.VerificationURI)
+			b.Open(d.VerificationURI)
 			b.click("#user_code")
 			b.press(d.UserCode)
-			click := b.locate(allow)
+			click := b.Locate(allow)
 			b.navigate(click)
 			click()
 			b.want(http.StatusOK, d.UserCode)
@@ -126,13 +127,13 @@ func TestDevicePages(t *testing.T) {
 		}
 
 		d := s.startDevice()
-		b.open(d.VerificationURI)
+		b.Open(d.VerificationURI)
 		b.typeCode(d.UserCode)
 		b.press(kb.Enter)
 		b.reload()
 		b.want(http.StatusOK, d.UserCode)
 		second := b.sibling()
-		second.open(b.location().String())
+		second.Open(b.location().String())
 		second.click("[name=scope]")
 		second.follow(allow)
 		second.reload()
@@ -141,7 +142,7 @@ func TestDevicePages(t *testing.T) {
 		second.back()
 		second.follow(deny)
 		second.want(http.StatusOK, "was disconnected")
-		second.open(d.VerificationURI)
+		second.Open(d.VerificationURI)
 		second.typeCode(d.UserCode)
 		second.want(http.StatusBadRequest, "already used")
 

@@ -18,7 +18,7 @@ func TestExampleClient(t *testing.T) {
 	client := desktop.Start(program, server.Resource, "add_note", `{"text":"Hello"}`)
 	openSignIn := func(n int) {
 		client.Await("opening the browser", func() bool { return len(desktop.Opened()) > n })
-		b.open(desktop.Opened()[n])
+		b.Open(desktop.Opened()[n])
 	}
 	wantPage := func(name, text string) {
 		b.want(http.StatusOK, text)

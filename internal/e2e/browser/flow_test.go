@@ -9,6 +9,8 @@ import (
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/e2e/harness/chromium"
 )
 
 // TestFullserver runs each flow twice, because a browser's rules for cookies and origins
@@ -41,7 +43,7 @@ func TestFullserver(t *testing.T) {
 // begin signs alice in, and leaves the tab on the consent page.
 func (r request) begin(b *tab) {
 	r.t.Helper()
-	b.open(r.url())
+	b.Open(r.url())
 	b.signIn("alice")
 	b.want(http.StatusOK, "Signed in as alice")
 }
@@ -62,9 +64,9 @@ func (r request) wantDenied(b *tab) {
 
 func (s site) wantConnections(b *tab, want int) {
 	s.t.Helper()
-	b.open(s.issuer + "/oauth/connections")
+	b.Open(s.issuer + "/oauth/connections")
 	b.want(http.StatusOK, "Signed in as")
-	if got := eval[int](b, `document.querySelectorAll("dd[id^=grant-]").length`); got != want {
+	if got := chromium.Eval[int](b.Tab, `document.querySelectorAll("dd[id^=grant-]").length`); got != want {
 		s.t.Errorf("there are %d connections, want %d", got, want)
 	}
 }
@@ -76,13 +78,13 @@ func allowUntickAndDeny(_ *testing.T, s site, b *tab) {
 	r.wantScope(b, "notes:read notes:write")
 
 	r = s.assistantRequest()
-	b.open(r.url())
+	b.Open(r.url())
 	b.click("label:has([value='notes:write']) span")
 	b.follow(allow)
 	r.wantScope(b, "notes:read")
 
 	r = s.assistantRequest()
-	b.open(r.url())
+	b.Open(r.url())
 	b.follow(deny)
 	r.wantDenied(b)
 	s.wantConnections(b, 2)
@@ -95,7 +97,7 @@ func redirectsToLoopback(_ *testing.T, s site, b *tab) {
 		r := s.request(s.register("Terminal agent", redirect), redirect)
 		r.connect(b)
 		r = s.request(r.config.ClientID, redirect)
-		b.open(r.url())
+		b.Open(r.url())
 		b.follow(deny)
 		r.wantDenied(b)
 	}
@@ -121,8 +123,8 @@ func callbackRedirectsOnward(t *testing.T, s site, b *tab) {
 func twoTabs(_ *testing.T, s site, first *tab) {
 	second, r1, r2 := first.sibling(), s.assistantRequest(), s.assistantRequest()
 	r1.begin(first)
-	second.open(r2.url())
-	run(second, chromedp.Reload())
+	second.Open(r2.url())
+	chromium.Run(second.Tab, chromedp.Reload())
 	first.follow(allow)
 	second.follow(allow)
 	r2.redeem(second)
@@ -142,10 +144,10 @@ func doubleClick(t *testing.T, s site, b *tab) {
 	}))
 	r := s.request(s.register("Slow", assistantSite+"/slow"), assistantSite+"/slow")
 	r.begin(b)
-	click := b.locate(allow)
+	click := b.Locate(allow)
 	b.navigate(func() {
 		click()
-		b.poll("the first answer", func() bool { return arrivals.Load() == 1 })
+		b.Poll("the first answer", func() bool { return arrivals.Load() == 1 })
 		click()
 	})
 	r.redeem(b)
@@ -175,13 +177,13 @@ func keyboardOnly(t *testing.T, s site, b *tab) {
 	tabTo := func(selector string) {
 		t.Helper()
 		b.press(kb.Tab)
-		if !eval[bool](b, `document.activeElement.matches("`+selector+`") && getComputedStyle(document.activeElement).outlineStyle != "none"`) {
-			t.Fatalf("the focus is not visibly on %s, but on %s", selector, eval[string](b, "document.activeElement.cloneNode().outerHTML"))
+		if !chromium.Eval[bool](b.Tab, `document.activeElement.matches("`+selector+`") && getComputedStyle(document.activeElement).outlineStyle != "none"`) {
+			t.Fatalf("the focus is not visibly on %s, but on %s", selector, chromium.Eval[string](b.Tab, "document.activeElement.cloneNode().outerHTML"))
 		}
 	}
 	enter := func() { b.navigate(func() { b.press(kb.Enter) }) }
 	r := s.assistantRequest()
-	b.open(r.url())
+	b.Open(r.url())
 	b.await(`document.activeElement.id == "user"`)
 	b.press("alice")
 	enter()
@@ -219,17 +221,17 @@ func disconnect(_ *testing.T, s site, b *tab) {
 }
 
 func connectByFetch(t *testing.T, s site, b *tab) {
-	b.open(assistantSite + "/app.html?resource=" + s.issuer + "/mcp")
+	b.Open(assistantSite + "/app.html?resource=" + s.issuer + "/mcp")
 	popup := b.popup("button")
 	popup.signIn("alice")
 	popup.follow(allow)
 	popup.wantOpener()
-	got := eval[struct {
+	got := chromium.Eval[struct {
 		Whoami          string `json:"whoami"`
 		StepUp          string `json:"stepUp"`
 		Revoked         int    `json:"revoked"`
 		AfterRevocation int    `json:"afterRevocation"`
-	}](b, "outcome")
+	}](b.Tab, "outcome")
 	if !strings.Contains(got.Whoami, `"subject":"alice"`) || !strings.Contains(got.StepUp, "notes:write") ||
 		got.Revoked != http.StatusOK || got.AfterRevocation != http.StatusUnauthorized {
 		t.Errorf("the page saw %+v", got)
@@ -241,14 +243,14 @@ func TestProviders(t *testing.T) {
 	t.Run("consent comes first, and then the chosen provider", func(t *testing.T) {
 		w, b := newWeb(t), c.newProfile(t)
 		r := w.embedded(twoProviders(w)).assistantRequest()
-		b.open(r.url())
+		b.Open(r.url())
 		b.click("[value=home]")
 		b.follow(allow)
 		b.want(http.StatusOK, "Sign in at home")
 		b.follow("a")
 		r.wantScope(b, "notes:read notes:write")
 
-		b.open(r.issuer + "/oauth/connections")
+		b.Open(r.issuer + "/oauth/connections")
 		b.follow("[value=home]")
 		b.follow("a")
 		b.want(http.StatusOK, "bob at home", "Assistant")
@@ -258,8 +260,8 @@ func TestProviders(t *testing.T) {
 		w, first := newWeb(t), c.newProfile(t)
 		s, second := w.embedded(twoProviders(w)), first.sibling()
 		r1, r2 := s.assistantRequest(), s.assistantRequest()
-		first.open(r1.url())
-		second.open(r2.url())
+		first.Open(r1.url())
+		second.Open(r2.url())
 		first.follow(allow)
 		second.follow(allow)
 		second.follow("a")
@@ -274,7 +276,7 @@ func TestProviders(t *testing.T) {
 		cfg := twoProviders(w)
 		cfg.Entitlements = billingThatIsDown(&up)
 		r := w.embedded(cfg).assistantRequest()
-		b.open(r.url())
+		b.Open(r.url())
 		b.follow(allow)
 		b.follow("a")
 		b.follow("button")

@@ -23,7 +23,7 @@ func TestAnAuthorizationRequestByPost(t *testing.T) {
 		fmt.Fprintf(&fields, `<input type="hidden" name="%s" value="%s">`, name, template.HTMLEscapeString(values[0]))
 	}
 	w.handle(assistantSite+"/connect", html(`<form method="post" action="`+r.config.Endpoint.AuthURL+`">`+fields.String()+"<button>Connect</button></form>"))
-	b.open(assistantSite + "/connect")
+	b.Open(assistantSite + "/connect")
 	b.follow("button")
 	b.reload()
 	b.want(http.StatusOK, "Recognize you", "See your email address: alice@example.com", "See your name: alice")
@@ -33,6 +33,6 @@ func TestAnAuthorizationRequestByPost(t *testing.T) {
 	b.follow(allow)
 	r.wantScope(b, "notes:read openid email profile")
 
-	b.open(s.issuer + "/oauth/connections")
+	b.Open(s.issuer + "/oauth/connections")
 	b.want(http.StatusOK, "See your email address: alice@example.com")
 }

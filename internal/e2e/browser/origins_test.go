@@ -9,6 +9,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/e2e/harness/chromium"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
 
@@ -22,10 +23,10 @@ func postsFromOtherOrigins(_ *testing.T, s site, b *tab) {
 	}
 	other := b.sibling()
 	postCopies := func(button string) {
-		form := eval[string](b, `{ const f = document.forms[0].cloneNode(true); f.action = document.forms[0].action; f.outerHTML }`)
+		form := chromium.Eval[string](b.Tab, `{ const f = document.forms[0].cloneNode(true); f.action = document.forms[0].action; f.outerHTML }`)
 		for _, origin := range []string{otherSite, neighbour} {
-			other.open(origin)
-			eval[string](other, fmt.Sprintf("document.body.innerHTML = %q", form))
+			other.Open(origin)
+			chromium.Eval[string](other.Tab, fmt.Sprintf("document.body.innerHTML = %q", form))
 			other.follow(button)
 			other.want(http.StatusForbidden, "Another website")
 		}
@@ -47,8 +48,8 @@ func postsFromOtherOrigins(_ *testing.T, s site, b *tab) {
 func TestFramingIsRefused(t *testing.T) {
 	c := startChromium(t)
 	frame := func(b *tab, address string) {
-		b.open(otherSite)
-		eval[chromedp.Void](b, fmt.Sprintf(`new Promise(onload =>
+		b.Open(otherSite)
+		chromium.Eval[chromedp.Void](b.Tab, fmt.Sprintf(`new Promise(onload =>
 			document.body.append(Object.assign(document.createElement("iframe"), {src: %q, onload})))`, address))
 	}
 	replaced := oauthmcp.Pages{Consent: func(w io.Writer, _ oauthmcp.ConsentPage) error {
@@ -65,21 +66,21 @@ func TestFramingIsRefused(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w, b := newWeb(t), c.newProfile(t)
 			frame(b, callback) // an ordinary page draws no complaint
-			if complaints := b.takeComplaints(); len(complaints) > 0 {
+			if complaints := b.TakeComplaints(); len(complaints) > 0 {
 				t.Fatal(complaints)
 			}
 			frame(b, address(w))
-			b.wantComplaint("frame-ancestors 'none'")
+			b.WantComplaint("frame-ancestors 'none'")
 		})
 	}
 }
 
 // wantOpener checks that a popup has reached the client, and can still talk to its opener.
 func (b *tab) wantOpener() {
-	b.t.Helper()
+	b.T.Helper()
 	b.want(http.StatusOK, "Back at the client")
-	if !eval[bool](b, "window.opener != null && !window.opener.closed") {
-		b.t.Fatal("the popup has lost its opener")
+	if !chromium.Eval[bool](b.Tab, "window.opener != null && !window.opener.closed") {
+		b.T.Fatal("the popup has lost its opener")
 	}
 }
 
@@ -92,8 +93,8 @@ func TestPopupKeepsItsOpenerBehindMiddleware(t *testing.T) {
 			w, b := newWeb(t), c.newProfile(t)
 			w.hostHeaders = http.Header{"Cross-Origin-Opener-Policy": {"same-origin"}, "Referrer-Policy": {"no-referrer"}}
 			r := w.embedded(twoProviders(w)).assistantRequest()
-			w.handle(assistantSite+"/opener", html(`<button onclick="window.open('`+strings.ReplaceAll(r.url(), "&", "&amp;")+`')">Connect</button>`))
-			b.open(assistantSite + "/opener")
+			w.handle(assistantSite+"/opener", html(`<button onclick="window.Open('`+strings.ReplaceAll(r.url(), "&", "&amp;")+`')">Connect</button>`))
+			b.Open(assistantSite + "/opener")
 			popup := b.popup("button")
 			for _, selector := range clicks {
 				popup.follow(selector)

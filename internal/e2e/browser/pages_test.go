@@ -61,7 +61,7 @@ func (s site) linkURL() string {
 func (w *web) beginLink(b *tab) site {
 	w.t.Helper()
 	s := w.embedded(oauthmcp.Config{LinkProviders: []oauthmcp.Provider{w.provider("files", "Files")}})
-	b.open(s.linkURL())
+	b.Open(s.linkURL())
 	return s
 }
 
@@ -73,27 +73,27 @@ var pages = []struct {
 	says   []string
 }{
 	{"login", func(w *web, b *tab) {
-		b.open(w.fullserver("", "-languages").assistantRequest().url())
+		b.Open(w.fullserver("", "-languages").assistantRequest().url())
 	}, 200, []string{"Demo sign-in"}},
 	{"login-provider-and-mistake", func(w *web, b *tab) {
-		b.open(w.fullserver("", "-languages", "-upstream-issuer", otherSite, "-upstream-client-id", "notes").assistantRequest().url())
+		b.Open(w.fullserver("", "-languages", "-upstream-issuer", otherSite, "-upstream-client-id", "notes").assistantRequest().url())
 		b.signIn(" ")
 	}, 400, []string{"Give a name", "upstream provider"}},
 
 	{"consent", func(w *web, b *tab) {
-		b.open(w.embedded(oauthmcp.Config{Authenticator: new(login).use("alice@example.com")}).assistantRequest().url())
+		b.Open(w.embedded(oauthmcp.Config{Authenticator: new(login).use("alice@example.com")}).assistantRequest().url())
 	}, 200, []string{"Assistant", "Published by assistant.example", "alice@example.com", "notes.example/mcp", "Read your notes", "Add and edit notes"}},
 	{"consent-loopback", func(w *web, b *tab) {
 		s := w.embedded(oauthmcp.Config{})
-		b.open(s.request(s.register("Terminal agent", "http://localhost/callback"), "http://localhost:53682/callback").url())
+		b.Open(s.request(s.register("Terminal agent", "http://localhost/callback"), "http://localhost:53682/callback").url())
 	}, 200, []string{"Unverified", "localhost:53682", "your own device"}},
 	{"consent-custom-scheme", func(w *web, b *tab) {
 		s := w.embedded(oauthmcp.Config{RedirectSchemes: []string{"editor"}})
-		b.open(s.request(s.register("", "editor://mcp/callback"), "editor://mcp/callback").url())
+		b.Open(s.request(s.register("", "editor://mcp/callback"), "editor://mcp/callback").url())
 	}, 200, []string{"unnamed application", "editor:", "your own device"}},
 	{"consent-branded-without-scopes", func(w *web, b *tab) {
 		const logo = `<svg xmlns="http://www.w3.org/2000/svg" width="32" height="32"><circle cx="16" cy="16" r="14" fill="#0b7a55"/></svg>`
-		b.open(w.embedded(oauthmcp.Config{
+		b.Open(w.embedded(oauthmcp.Config{
 			Resources: []oauthmcp.Resource{{URL: notesSite + "/mcp", Name: "Notes"}},
 			Clients:   []oauthmcp.Client{{ID: "reports", Name: "Reports", RedirectURIs: []string{callback}}},
 			Pages: oauthmcp.Pages{
@@ -103,48 +103,48 @@ var pages = []struct {
 		}).request("reports", callback).url())
 	}, 200, []string{"Registered with Example Cloud", "Use Notes as you"}},
 	{"consent-provider", func(w *web, b *tab) {
-		b.open(w.embedded(oauthmcp.Config{Providers: []oauthmcp.Provider{w.provider("work", "Work account")}}).assistantRequest().url())
+		b.Open(w.embedded(oauthmcp.Config{Providers: []oauthmcp.Provider{w.provider("work", "Work account")}}).assistantRequest().url())
 	}, 200, []string{"Work account", "files.write", callback}},
 	{"consent-providers", func(w *web, b *tab) {
-		b.open(w.embedded(twoProviders(w)).assistantRequest().url())
+		b.Open(w.embedded(twoProviders(w)).assistantRequest().url())
 	}, 200, []string{"Work account", "Personal account"}},
 	{"consent-hostile", func(w *web, b *tab) {
 		s, redirect := w.embedded(oauthmcp.Config{}), "https://"+strings.Repeat("a", 60)+".bücher.example/callback"
-		b.open(s.request(s.register(hostileName, redirect), redirect).url())
+		b.Open(s.request(s.register(hostileName, redirect), redirect).url())
 	}, 200, []string{"<img src=x onerror=alert(1)>", "xn--bcher-kva.example"}},
 	{"consent-account-changed", func(w *web, b *tab) {
 		account := new(login).use("Alice (Personal)")
 		s := w.embedded(oauthmcp.Config{Authenticator: account})
-		b.open(s.request(s.register(spelledName+"\u202e Z"+strings.Repeat("\u0301", 30), callback), callback).url())
+		b.Open(s.request(s.register(spelledName+"\u202e Z"+strings.Repeat("\u0301", 30), callback), callback).url())
 		account.use("ကြောင့် (Work)")
 		b.follow(allow)
 	}, 200, []string{spelledName, "Your account has changed", "ကြောင့် (Work)"}},
 	{"consent-will-switch", func(w *web, b *tab) {
-		b.open(w.embedded(twoProviders(w)).assistantRequest().url())
+		b.Open(w.embedded(twoProviders(w)).assistantRequest().url())
 		b.follow(switchAccount)
 	}, 200, []string{"which account to use"}},
 	{"consent-no-scope", func(w *web, b *tab) {
 		r := w.embedded(oauthmcp.Config{}).assistantRequest()
 		r.config.Scopes = []string{"notes:write"}
-		b.open(r.url())
+		b.Open(r.url())
 		b.click("[name=scope]")
 		b.follow(allow)
 	}, 200, []string{"at least one"}},
 	{"consent-1-workspace", func(w *web, b *tab) {
-		b.open(w.embedded(oauthmcp.Config{WorkspaceResolver: workspaces(1)}).assistantRequest().url())
+		b.Open(w.embedded(oauthmcp.Config{WorkspaceResolver: workspaces(1)}).assistantRequest().url())
 	}, 200, []string{"Team 1"}},
 	{"consent-5-workspaces-after-provider", func(w *web, b *tab) {
 		cfg := twoProviders(w)
 		cfg.WorkspaceResolver = workspaces(5)
-		b.open(w.embedded(cfg).assistantRequest().url())
+		b.Open(w.embedded(cfg).assistantRequest().url())
 		b.follow(allow)
 		b.follow("a")
 	}, 200, []string{"bob at work", "Team 5"}},
 	{"consent-500-workspaces", func(w *web, b *tab) {
-		b.open(w.embedded(oauthmcp.Config{WorkspaceResolver: workspaces(500)}).assistantRequest().url())
+		b.Open(w.embedded(oauthmcp.Config{WorkspaceResolver: workspaces(500)}).assistantRequest().url())
 	}, 200, []string{"In this workspace only", "Team 500"}},
 	{"consent-tenant-provider", func(w *web, b *tab) {
-		b.open(w.embedded(tenantProvider()).assistantRequest().url())
+		b.Open(w.embedded(tenantProvider()).assistantRequest().url())
 	}, 200, []string{"Acme SSO"}},
 
 	{"result-connected", func(w *web, b *tab) {
@@ -171,55 +171,55 @@ var pages = []struct {
 	{"link-signed-out", func(w *web, b *tab) {
 		cfg := twoProviders(w)
 		cfg.LinkProviders = []oauthmcp.Provider{w.provider("files", "Files")}
-		b.open(w.embedded(cfg).linkURL())
+		b.Open(w.embedded(cfg).linkURL())
 	}, 200, []string{"Sign in to link Files"}},
 
 	{"error-wrong-redirect", func(w *web, b *tab) {
-		b.open(w.embedded(oauthmcp.Config{}).request(assistant.ClientID, otherSite+"/cb").url())
+		b.Open(w.embedded(oauthmcp.Config{}).request(assistant.ClientID, otherSite+"/cb").url())
 	}, 400, []string{"If someone sent you the link", "unlisted_redirect"}},
 	{"error-expired", func(w *web, b *tab) {
-		b.open(w.embedded(oauthmcp.Config{}).assistantRequest().url())
+		b.Open(w.embedded(oauthmcp.Config{}).assistantRequest().url())
 		b.forgetCookies("-id-")
 		b.follow(allow)
 	}, 400, []string{"Start again"}},
 	{"error-unknown-client", func(w *web, b *tab) {
-		b.open(w.embedded(oauthmcp.Config{}).request("stranger", callback).url())
+		b.Open(w.embedded(oauthmcp.Config{}).request("stranger", callback).url())
 	}, 400, []string{"does not recognize", "unknown_client"}},
 	{"error-with-return", func(w *web, b *tab) {
-		b.open(w.embedded(oauthmcp.Config{}).assistantRequest().config.AuthCodeURL("state"))
+		b.Open(w.embedded(oauthmcp.Config{}).assistantRequest().config.AuthCodeURL("state"))
 	}, 400, []string{"pkce_required", "Return to assistant.example"}},
 	{"error-not-entitled", func(w *web, b *tab) {
 		cfg := verifierThatSays(&oauthmcp.DeniedError{Reason: "Your trial has ended.", Link: otherSite + "/plans"})
 		cfg.Authenticator = new(login).use("alice@example.com")
-		b.open(w.embedded(cfg).assistantRequest().url())
+		b.Open(w.embedded(cfg).assistantRequest().url())
 		b.follow(allow)
 	}, 403, []string{"Your trial has ended.", "alice@example.com", "Assistant", "Use another account", "get access", "Return to assistant.example"}},
 	{"error-retry-by-form", func(w *web, b *tab) {
-		b.open(w.embedded(verifierThatSays(errors.New("billing is down"))).assistantRequest().url())
+		b.Open(w.embedded(verifierThatSays(errors.New("billing is down"))).assistantRequest().url())
 		b.follow(allow)
 	}, 503, []string{"entitlement_unavailable (temporarily_unavailable)", "Try again"}},
 	{"error-retry-by-link", func(w *web, b *tab) {
-		b.open(w.embedded(oauthmcp.Config{Authenticator: oauthmcp.AuthenticatorFunc(
+		b.Open(w.embedded(oauthmcp.Config{Authenticator: oauthmcp.AuthenticatorFunc(
 			func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
 				return oauthmcp.User{}, errors.New("sessions are down")
 			})}).assistantRequest().url())
 	}, 503, []string{"unavailable", "Try again"}},
 	{"error-host-mistake", func(w *web, b *tab) {
-		b.open(w.embedded(oauthmcp.Config{Authenticator: oauthmcp.AuthenticatorFunc(
+		b.Open(w.embedded(oauthmcp.Config{Authenticator: oauthmcp.AuthenticatorFunc(
 			func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
 				return oauthmcp.User{}, nil
 			})}).assistantRequest().url())
 	}, 500, []string{"host_mistake"}},
 
 	{"connections-empty", func(w *web, b *tab) {
-		b.open(w.embedded(oauthmcp.Config{}).issuer + "/oauth/connections")
+		b.Open(w.embedded(oauthmcp.Config{}).issuer + "/oauth/connections")
 	}, 200, []string{"No application is connected"}},
 	{"connections", func(w *web, b *tab) {
 		s := w.embedded(oauthmcp.Config{Clients: []oauthmcp.Client{{ID: "reports", Name: "Reports", RedirectURIs: []string{callback}}}})
 		for _, id := range []string{s.register(hostileName, callback), "reports", "reports", assistant.ClientID, assistant.ClientID} {
 			s.request(id, callback).connect(b)
 		}
-		b.open(s.issuer + "/oauth/connections")
+		b.Open(s.issuer + "/oauth/connections")
 		b.click(".connections summary")
 	}, 200, []string{"Assistant", "Reports", "<img src=x onerror=alert(1)>", "Disconnect all"}},
 	{"connections-changed", func(w *web, b *tab) {
@@ -228,19 +228,19 @@ var pages = []struct {
 		b.follow("a")
 		s.assistantRequest().connect(b)
 		s.assistantRequest().connect(b)
-		b.open(s.issuer + "/oauth/connections")
+		b.Open(s.issuer + "/oauth/connections")
 		b.click(".connections summary")
 		b.follow(".connections button")
 		b.click("section summary")
 	}, 200, []string{"Assistant still has the access", "Confirm", "Your Files account", "Firefox, Linux"}},
 	{"connections-interrupted", func(w *web, b *tab) {
-		b.open(w.embedded(twoProviders(w)).issuer + "/oauth/connections?interrupted=1")
+		b.Open(w.embedded(twoProviders(w)).issuer + "/oauth/connections?interrupted=1")
 	}, 200, []string{"Nothing was disconnected"}},
 	{"connections-signed-out", func(w *web, b *tab) {
-		b.open(w.embedded(twoProviders(w)).issuer + "/oauth/connections")
+		b.Open(w.embedded(twoProviders(w)).issuer + "/oauth/connections")
 	}, 200, []string{"Sign in with Work account", "Sign in with Personal account"}},
 
 	{"errors", func(w *web, b *tab) {
-		b.open(w.embedded(oauthmcp.Config{}).issuer + "/oauth/errors#unknown_client")
+		b.Open(w.embedded(oauthmcp.Config{}).issuer + "/oauth/errors#unknown_client")
 	}, 200, []string{"unknown_client", "insufficient_scope"}},
 }

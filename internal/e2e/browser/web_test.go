@@ -261,14 +261,14 @@ func (r request) redeem(b *tab) (scope string) {
 // connect goes through a whole approval, for a person who is signed in.
 func (r request) connect(b *tab) {
 	r.t.Helper()
-	b.open(r.url())
+	b.Open(r.url())
 	b.follow(allow)
 	r.redeem(b)
 }
 
 // signIn fills in the demo login.
 func (b *tab) signIn(user string) {
-	b.t.Helper()
+	b.T.Helper()
 	b.click("#user")
 	b.press(user)
 	b.follow("button")
@@ -276,17 +276,17 @@ func (b *tab) signIn(user string) {
 
 // forgetCookies is what the end of a session does, or of a form's time.
 func (b *tab) forgetCookies(inName string) {
-	b.t.Helper()
-	held, err := chromedp.Call(b.ctx, network.GetCookies, network.GetCookiesParams{})
+	b.T.Helper()
+	held, err := chromedp.Call(b.Ctx, network.GetCookies, network.GetCookiesParams{})
 	if err != nil {
-		b.t.Fatal(err)
+		b.T.Fatal(err)
 	}
 	for _, c := range held.Cookies {
 		if !strings.Contains(c.Name, inName) {
 			continue
 		}
-		if _, err := chromedp.Call(b.ctx, network.DeleteCookies, network.DeleteCookiesParams{Name: c.Name, Domain: c.Domain}); err != nil {
-			b.t.Fatal(err)
+		if _, err := chromedp.Call(b.Ctx, network.DeleteCookies, network.DeleteCookiesParams{Name: c.Name, Domain: c.Domain}); err != nil {
+			b.T.Fatal(err)
 		}
 	}
 }

@@ -37,7 +37,7 @@ func (c *sdk) begin(b *tab, tool string) *harness.Process {
 	c.site.t.Helper()
 	before, p := len(c.Opened()), c.start(tool)
 	p.Await("opening the browser", func() bool { return len(c.Opened()) > before })
-	b.open(c.Opened()[before])
+	b.Open(c.Opened()[before])
 	return p
 }
 

@@ -13,14 +13,14 @@ import (
 	"testing"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/e2e/harness"
-	"github.com/gooauthmcp/go-oauthmcp/internal/e2e/harness/launcher"
+	"github.com/gooauthmcp/go-oauthmcp/internal/e2e/harness/chromium"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
 
 func TestMain(m *testing.M) { harness.MainIsolatedWithoutServer(m) }
 
 func TestProduct(t *testing.T) {
-	browser := launcher.Start(t)
+	browser := chromium.Start(t)
 	t.Run("a customer's story", func(t *testing.T) { customersStory(browser, t) })
 	t.Run("a consent page of its own", func(t *testing.T) { ownConsentPage(browser, t) })
 	t.Run("the proxy's policy without the setting", func(t *testing.T) { withoutTheSetting(browser, t) })
@@ -73,7 +73,7 @@ func (s *story) connect() {
 	s.tab.logIn("alice")
 	s.tab.see("Allow Test client to use Notes?", "Signed in as alice")
 	s.tab.wantBranded("consent")
-	s.tab.poll("the font", func() bool { return s.hasServed("/app/static/brand.woff2") })
+	s.tab.Poll("the font", func() bool { return s.hasServed("/app/static/brand.woff2") })
 	s.sdk.allow(s.tab, p, "whoami as alice")
 	s.tokens = append(s.tokens, s.sdk.accessToken())
 	for _, path := range []string{"/app/.well-known/oauth-protected-resource/mcp", "/app/.well-known/openid-configuration"} {
@@ -89,7 +89,7 @@ func (s *story) stepUpTwice() {
 		s.sdk.allow(s.tab, p, tool+" as alice")
 		s.tokens = append(s.tokens, s.sdk.accessToken())
 	}
-	s.tab.open(s.origin + "/app/settings")
+	s.tab.Open(s.origin + "/app/settings")
 	s.tab.see("Test client", "Read your notes", "Add notes", "Delete notes", "Chrome, Linux")
 	if applications, grants := s.tab.texts("h2"), s.tab.texts("li"); len(applications) != 1 || len(grants) != 3 {
 		s.t.Fatalf("the settings page lists %q with %q", applications, grants)
@@ -114,20 +114,20 @@ func (s *story) connectCLI(user string, n int) (token string) {
 func (s *story) findAmongManyGrants() {
 	older, newest := s.connectCLI("alice", 249), s.connectCLI("alice", 1)
 	for page, heading := range map[string]string{"/app/settings": "h2", "/app/oauth/connections": "section h2"} {
-		s.tab.open(s.origin + page)
+		s.tab.Open(s.origin + page)
 		if got := s.tab.texts(heading); !slices.Equal(got, []string{"Notes CLI", "Test client"}) {
 			s.t.Fatalf("%s lists %q", page, got)
 		}
 	}
 
-	s.tab.open(s.origin + "/app/settings")
+	s.tab.Open(s.origin + "/app/settings")
 	s.tab.click("li button")
 	s.tab.see("Notes CLI")
 	if s.accepts(newest) || !s.accepts(older) {
 		s.t.Error("the first grant on the page is not the newest, or it did not end alone")
 	}
 
-	s.tab.open(s.origin + "/app/oauth/connections")
+	s.tab.Open(s.origin + "/app/oauth/connections")
 	s.tab.wantBranded("connections")
 	s.takeEvents("")
 	s.tab.click(`button[name=disconnect][value^="app-"]`)
@@ -153,7 +153,7 @@ func (s *story) askSupport() {
 	defer s.suspended.Store(false)
 	s.sdk.spoilAccessToken()
 	s.sdk.start("whoami").Expect("(?s)OAuthError.*card was declined")
-	s.tab.open(s.request(cli).url())
+	s.tab.Open(s.request(cli).url())
 	s.tab.see("Your card was declined.")
 	s.tab.wantBranded("error")
 
@@ -181,17 +181,17 @@ func (s *story) askSupport() {
 }
 
 func (s *story) disconnectInSettings() {
-	s.tab.open(s.origin + "/app/settings")
-	alices := eval[[]string](s.tab, `[...document.querySelectorAll("button")].map(b => b.value)`)
+	s.tab.Open(s.origin + "/app/settings")
+	alices := chromium.Eval[[]string](s.tab.Tab, `[...document.querySelectorAll("button")].map(b => b.value)`)
 
 	// Bob sends the IDs of alice's application and of one of her grants.
 	s.connectCLI("bob", 1)
 	bob := newTab(s.browser, s.t)
-	bob.open(s.origin + "/app/settings")
+	bob.Open(s.origin + "/app/settings")
 	bob.logIn("bob")
 	for _, id := range alices[:2] {
 		bob.see("Notes CLI")
-		eval[string](bob, fmt.Sprintf(`document.querySelector("button").value = %q`, id))
+		chromium.Eval[string](bob.Tab, fmt.Sprintf(`document.querySelector("button").value = %q`, id))
 		bob.click("button")
 	}
 	bob.see("Notes CLI")
@@ -218,7 +218,7 @@ func (s *story) beRevokedByAnAdmin() {
 	if e := s.wantRevoked(1, "admin")[0]; e.Detail != "ticket 42" {
 		s.t.Errorf("the event is %+v", e)
 	}
-	s.tab.open(s.request(cli).url())
+	s.tab.Open(s.request(cli).url())
 	s.tab.see("Sign in to Notes") // her session is older than the revocation
 }
 
@@ -233,12 +233,12 @@ func ownConsentPage(browser context.Context, t *testing.T) {
 	p := client.begin(b, "whoami")
 	b.logIn("alice")
 	b.see("Our own page: connect Test client?")
-	b.wantViolation("script-src")
-	if !eval[bool](b, "window.ownRan && !window.inlineRan") {
+	b.WantComplaint("script-src")
+	if !chromium.Eval[bool](b.Tab, "window.ownRan && !window.inlineRan") {
 		t.Error("the product's policy does not govern the scripts of its page")
 	}
-	eval[bool](b, `!!document.head.append(Object.assign(document.createElement("base"), {href: "/elsewhere/"}))`)
-	b.wantViolation("base-uri") // which only the library's policy has
+	chromium.Eval[bool](b.Tab, `!!document.head.append(Object.assign(document.createElement("base"), {href: "/elsewhere/"}))`)
+	b.WantComplaint("base-uri") // which only the library's policy has
 	client.allow(b, p, "whoami as alice")
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"golang.org/x/oauth2"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/e2e/harness/chromium"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/oauthmcptest"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/upstream"
@@ -77,36 +78,36 @@ func everyWayOut(browser context.Context, t *testing.T, d deployment) {
 	arrive := func(r request) {
 		t.Helper()
 		b.see("Back at the client")
-		r.redeem(eval[string](b, "location.href"))
+		r.redeem(chromium.Eval[string](b.Tab, "location.href"))
 	}
 
 	// The product's login form leads to the client, with no consent page between.
 	r := s.request(own)
-	b.open(r.url())
+	b.Open(r.url())
 	b.logIn("alice")
 	arrive(r)
 
 	// Back from the client passes over the forwarding page.
 	r = s.request(web)
-	b.open(r.url())
+	b.Open(r.url())
 	b.click(allow)
 	arrive(r)
-	eval[chromedp.Void](b, "window.left = true; setTimeout(() => history.back())")
-	b.poll("the consent page", func() bool {
-		back, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`document.readyState == "complete" && !!document.querySelector("form")`))
+	chromium.Eval[chromedp.Void](b.Tab, "window.left = true; setTimeout(() => history.back())")
+	b.Poll("the consent page", func() bool {
+		back, _ := chromedp.Run(b.Ctx, chromedp.Evaluate[bool](`document.readyState == "complete" && !!document.querySelector("form")`))
 		return back
 	})
 	b.click(allow)
 	b.see("This application is already connected")
 	b.wantBranded("result")
 
-	b.open(s.request(web).url())
+	b.Open(s.request(web).url())
 	b.click(deny)
-	if b.see("Back at the client"); !strings.Contains(eval[string](b, "location.search"), "error=access_denied") {
+	if b.see("Back at the client"); !strings.Contains(chromium.Eval[string](b.Tab, "location.search"), "error=access_denied") {
 		t.Error("Deny did not arrive")
 	}
 
-	b.open(s.origin + "/app/oauth/errors")
+	b.Open(s.origin + "/app/oauth/errors")
 	b.wantBranded("errors")
 
 	_, err := s.srv.UpstreamToken(oauthmcp.NewContext(t.Context(), oauthmcp.Principal{Subject: "alice"}), "files")
@@ -114,7 +115,7 @@ func everyWayOut(browser context.Context, t *testing.T, d deployment) {
 	if !ok {
 		t.Fatal(err)
 	}
-	b.open(link.URL)
+	b.Open(link.URL)
 	b.wantBranded("link")
 	b.click(allow)
 	b.see("Your files account is linked")
@@ -124,16 +125,16 @@ func everyWayOut(browser context.Context, t *testing.T, d deployment) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	b.open(code.VerificationURI)
+	b.Open(code.VerificationURI)
 	b.wantBranded("device")
-	eval[string](b, fmt.Sprintf(`document.querySelector("#user_code").value = %q`, code.UserCode))
+	chromium.Eval[string](b.Tab, fmt.Sprintf(`document.querySelector("#user_code").value = %q`, code.UserCode))
 	b.click(allow)
 	b.see("Allow TV")
 	b.click(allow)
 	b.see("You have allowed the device")
 
 	// The session ends while the consent page is open, and the login is at another origin.
-	b.open(s.request(web).url())
+	b.Open(s.request(web).url())
 	signInElsewhere.Store(new(func(w http.ResponseWriter, r *http.Request) error {
 		http.Redirect(w, r, away+"/sso", http.StatusFound)
 		return oauthmcp.ErrSignInStarted
@@ -143,10 +144,10 @@ func everyWayOut(browser context.Context, t *testing.T, d deployment) {
 
 	signInElsewhere.Store(new(func(http.ResponseWriter, *http.Request) error { return oauthmcp.UseProvider("sso") }))
 	r = s.request(web)
-	b.open(r.url())
+	b.Open(r.url())
 	b.click(allow)
 	arrive(r)
-	b.open(s.origin + "/app/oauth/connections")
+	b.Open(s.origin + "/app/oauth/connections")
 	b.click("button[name=provider]")
 	b.see("Signed in as Carol")
 	signInElsewhere.Store(nil)
@@ -155,17 +156,17 @@ func everyWayOut(browser context.Context, t *testing.T, d deployment) {
 	// whether to open the application, and takes no more clicks in that tab.
 	for scheme, c := range map[string]oauthmcp.Client{"jotter:": relay, "editor:": editor} {
 		b, r := newTab(browser, t), s.request(c)
-		b.open(r.url())
+		b.Open(r.url())
 		b.logIn("alice")
 		b.see("Allow " + c.Name)
 		b.click(allow)
-		r.redeem(b.wantRequest(scheme))
-		if eval[bool](b, `performance.now() < 4000 && document.querySelector(".late a").checkVisibility({visibilityProperty: true})`) {
+		r.redeem(b.WantRequest(scheme))
+		if chromium.Eval[bool](b.Tab, `performance.now() < 4000 && document.querySelector(".late a").checkVisibility({visibilityProperty: true})`) {
 			t.Error("the link shows at once")
 		}
-		eval[chromedp.Void](b, "document.getAnimations().forEach(a => a.finish())")
+		chromium.Eval[chromedp.Void](b.Tab, "document.getAnimations().forEach(a => a.finish())")
 		b.wantBranded("forward")
-		if text := eval[string](b, "document.body.innerText"); !strings.Contains(text, "you can close this page") {
+		if text := b.Text(); !strings.Contains(text, "you can close this page") {
 			t.Errorf("the page that stays says %s", text)
 		}
 	}
@@ -178,10 +179,10 @@ func withoutTheSetting(browser context.Context, t *testing.T) {
 		c.Clients = []oauthmcp.Client{web}
 	}})
 	b := newTab(browser, t)
-	b.open(s.request(web).url())
+	b.Open(s.request(web).url())
 	b.logIn("alice")
 	b.see("Allow Web")
 	b.click(allow)
-	b.wantViolation("form-action")
-	b.wantViolation("style-src")
+	b.WantComplaint("form-action")
+	b.WantComplaint("style-src")
 }

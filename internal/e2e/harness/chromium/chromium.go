@@ -1,6 +1,6 @@
-// Package launcher starts Chromium. It is apart from package harness so that only the tests that
-// need it link chromedp.
-package launcher
+// Package chromium starts Chromium and drives its tabs. It is apart from package harness so that
+// only the tests that need it link chromedp.
+package chromium
 
 import (
 	"context"
