@@ -15,7 +15,7 @@ import (
 // curedByRestart are the failures of one attempt, which a new one need not meet.
 var curedByRestart = []*catalog.Entry{
 	catalog.FormExpired, catalog.CrossOriginForm, catalog.BadCallback, catalog.RevalidationFailed, catalog.WorkspaceNotChosen,
-	catalog.SignInTooOld, catalog.LoginRequired, catalog.UserCodeEnded,
+	catalog.SignInTooOld, catalog.LoginRequired, catalog.UserCodeEnded, catalog.LinkRefused,
 }
 
 // fail shows the person a failure that has been reported, or sends it on to the client.
@@ -67,6 +67,8 @@ func (b *browser) errorPage(failure *catalog.Error, helpURL, returnURL string) E
 	}
 	if returnURL != "" {
 		view.ReturnHost = b.request.redirect.Destination()
+	} else {
+		view.ReturnURL, view.ReturnHost = b.linkReturnTo()
 	}
 	switch {
 	case failure.Retryable() && b.retry.Action != "":

@@ -46,6 +46,14 @@ func (b *browser) connectionsPath(tenant string) string {
 	return withParams(b.urls.Path(httpapi.Connections), "tenant", tenant, "ui_locales", b.locales())
 }
 
+// pageTenant returns a tenant's ID if it can be that parameter.
+func (b *browser) pageTenant(id string) string {
+	if b.tenantProviders == nil || !tenantid.Valid(id) {
+		return ""
+	}
+	return id
+}
+
 // connectionsOfResource is [browser.connectionsPath] for the people of the request's resource.
 func (b *browser) connectionsOfResource() string {
 	if req := b.request; req != nil && req.resource != nil && b.tenantProviders != nil {
@@ -128,10 +136,7 @@ func (b *browser) finishConnectionsSignIn(ctx context.Context, in signedIn) erro
 
 func (b *browser) showConnections(ctx context.Context) error {
 	query := b.r.URL.Query()
-	tenant := query.Get("tenant")
-	if b.tenantProviders == nil || !tenantid.Valid(tenant) {
-		tenant = ""
-	}
+	tenant := b.pageTenant(query.Get("tenant"))
 	b.start, b.prompt = b.connectionsPath(tenant), accountPrompt(query)
 	b.retry = Form{Method: http.MethodGet, Action: b.start}
 	form := sealedForm{Kind: formConnections, Tenant: tenant, SelectAccount: b.prompt.selectAccount, Interrupted: query.Has(interruptedParam)}

@@ -15,7 +15,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 )
 
-// These bound one person's list. Disconnecting all reaches the rest too.
+// These bound one person's list. Disconnecting all reaches the other grants too.
 const (
 	// maxGrantsRead are sorted, since a store lists in no order.
 	maxGrantsRead         = 5000
@@ -31,8 +31,8 @@ type ConnectionList struct {
 	Applications []Application
 	// Links are the person's linked accounts, newest first.
 	Links []Link
-	// More is set if some are not listed: there are over 200 applications or 500 connections, or one
-	// cannot be read. Disconnecting "all" ends those too.
+	// More is set if some are not listed: there are over 200 applications, 500 connections or 200 links,
+	// or one cannot be read. Disconnecting "all" ends such connections too, and no link.
 	More bool
 }
 
@@ -94,14 +94,14 @@ func (s *Server) ListConnections(ctx context.Context, owner Selector, language s
 
 func (f *browserFlow) listConnections(ctx context.Context, owner grant.Selector, l *page.Language) (list ConnectionList, err error) {
 	listedAt := time.Now().UnixMilli()
-	if list.Links, err = f.linksOf(ctx, owner); err != nil {
+	if list.Links, list.More, err = f.linksOf(ctx, owner); err != nil {
 		return ConnectionList{}, err
 	}
 	grants, more, err := f.grantsOf(ctx, owner)
 	if err != nil {
 		return ConnectionList{}, err
 	}
-	list.More = more
+	list.More = list.More || more
 	describer, byClient := f.newDescriber(), map[string]int{}
 	for n, g := range grants {
 		i, listed := byClient[g.Client.ID]

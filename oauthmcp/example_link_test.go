@@ -74,7 +74,7 @@ func ExampleServer_UpstreamClient() {
 	ctx := oauthmcp.NewContext(context.Background(), oauthmcp.Principal{Subject: "alice"}) // a tool's context has its caller already
 
 	// The host's settings page has a "Connect Calendar" button, which she presses.
-	address, err := srv.LinkURL(ctx, "calendar")
+	address, err := srv.LinkURL(ctx, "calendar", nil, "/settings")
 	if err != nil {
 		panic(err)
 	}

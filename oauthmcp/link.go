@@ -23,12 +23,18 @@ type LinkRequiredError struct {
 	// someone who is signed in as that person, and for 24 hours. It is empty if they have no way to
 	// sign in by browser.
 	URL string
+
+	// providerReplaced is set if there is a link, made by a sign-in that the person's tenant no longer has.
+	providerReplaced bool
 }
 
 // Error returns words for the person, or for the model that tells them.
 func (e *LinkRequiredError) Error() string {
-	if e.URL == "" {
+	switch {
+	case e.URL == "":
 		return "This needs a linked " + e.ProviderName + " account, and the caller has no way to sign in by browser to link one."
+	case e.providerReplaced:
+		return "Your organization has changed how you sign in, so your " + e.ProviderName + " account has to be linked again. Open " + e.URL + " to link it."
 	}
 	return "This needs access to your " + e.ProviderName + " account. Open " + e.URL + " to link it, then try again."
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
@@ -42,7 +43,7 @@ func (b *browser) answerLink(ctx context.Context) error {
 	case form.Subject == "":
 		return b.signInForPage(ctx, form, upstreamSignIn{ReturnTo: path})
 	case b.form.Get("decision") == "deny":
-		b.endLink(v.Provider, "declined")
+		b.endLink(path, v.signInTenant, "declined")
 		return nil
 	case b.form.Get("decision") != "allow":
 		return catalog.MalformedRequest.Withf("The decision must be allow or deny.")
@@ -85,13 +86,19 @@ func (b *browser) newPendingLink(ctx context.Context, v linkVisit, user viewer) 
 
 // finishLink stores the provider's answer, if the person who began the link is still signed in.
 func (b *browser) finishLink(ctx context.Context, in signedIn) error {
+	if in.Refusal != nil {
+		return classify(in.Refusal, catalog.LinkRefused, catalog.Unavailable)
+	}
 	if in.Denied {
-		b.endLink(in.SignIn.Provider, "declined")
+		b.endLink(in.SignIn.ReturnTo, in.SignIn.PageTenant, "declined")
 		return nil
 	}
 	id, link := in.Identity, in.SignIn.Link.grant()
 	if id.Token == nil || id.Token.AccessToken == "" {
 		return catalog.HostMistake.Because(errors.New("one of Config.LinkProviders returned an Identity without a Token"))
+	}
+	if p, _ := b.linkProviders.byID(in.SignIn.Provider); p.Issuer != "" && p.Issuer != id.Issuer { // such a link is never used
+		return catalog.HostMistake.Because(fmt.Errorf("link provider %s has the Issuer %q, and returned an Identity of %.200q", p.ID, p.Issuer, id.Issuer))
 	}
 	link.Upstream = in.upstream()
 	link.Link = grant.Link{
@@ -107,9 +114,10 @@ func (b *browser) finishLink(ctx context.Context, in signedIn) error {
 		if err := b.links.Save(ctx, link, in.StateID); err != nil {
 			return err
 		}
-		b.endLink(in.SignIn.Provider, "linked")
+		b.endLink(in.SignIn.ReturnTo, in.SignIn.PageTenant, "linked")
 		return nil
 	}, func(providerList) error {
+		b.discardUnlessRetried(ctx, in, nil) // the session has run out, so the link begins again
 		b.redirect(in.SignIn.ReturnTo)
 		return nil
 	})

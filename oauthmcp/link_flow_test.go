@@ -105,7 +105,7 @@ func TestLinkAddressExpires(t *testing.T) {
 	inLinkWorld(t, func(t *testing.T, w *linkWorld) {
 		alice, b := w.toolOf("alice"), w.Browser("alice")
 		ofTool, ofJob := w.linkURL(alice), w.linkURL(w.job("alice"))
-		for _, bad := range []string{ofTool[:len(ofTool)-4], w.Endpoint("link"), w.Endpoint("link") + "?result=linked&provider=other"} {
+		for _, bad := range []string{ofTool[:len(ofTool)-4], w.Endpoint("link"), w.Endpoint("link") + "?result=linked"} {
 			w.Seen(w.Open(b, bad)).Fails(http.StatusBadRequest, "link_expired")
 		}
 		w.Seen(w.Open(b, ofTool)).OK()

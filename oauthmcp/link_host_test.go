@@ -17,7 +17,7 @@ func TestAHostCanOfferALinkBeforeOneIsNeededAndAfter(t *testing.T) {
 	inLinkWorld(t, func(t *testing.T, w *linkWorld) {
 		address := func(ctx context.Context, scopes ...string) string {
 			t.Helper()
-			address, err := w.LinkURL(ctx, "files", scopes...)
+			address, err := w.LinkURL(ctx, "files", scopes, "/settings")
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -40,14 +40,14 @@ func TestAHostCanOfferALinkBeforeOneIsNeededAndAfter(t *testing.T) {
 			"no way to sign in": w.job("client:robot"),
 			"GrantID":           oauthmcp.NewContext(t.Context(), stolen),
 		} {
-			if got, err := w.LinkURL(ctx, "files"); got != "" || err == nil || !strings.Contains(err.Error(), want) {
+			if got, err := w.LinkURL(ctx, "files", nil, "/settings"); got != "" || err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("got %q, %v; want an error with %q", got, err, want)
 			}
 		}
-		if _, err := w.LinkURL(settings, "flies"); err == nil || !strings.Contains(err.Error(), "Config.LinkProviders") {
+		if _, err := w.LinkURL(settings, "flies", nil, "/settings"); err == nil || !strings.Contains(err.Error(), "Config.LinkProviders") {
 			t.Errorf("an unknown provider: %v", err)
 		}
-		if _, err := w.LinkURL(settings, "files", `"quoted"`); err == nil || !strings.Contains(err.Error(), "not one scope") {
+		if _, err := w.LinkURL(settings, "files", []string{`"quoted"`}, "/settings"); err == nil || !strings.Contains(err.Error(), "not one scope") {
 			t.Errorf("a malformed scope: %v", err)
 		}
 	})
@@ -105,7 +105,7 @@ func TestAnOutageOfAnUpstreamTokenKeepsItsCauseForTheLog(t *testing.T) {
 
 		time.Sleep(time.Hour)
 		w.files.atToken = func(rw http.ResponseWriter, _ *http.Request) { rw.WriteHeader(http.StatusBadGateway) }
-		want("provider_unavailable", "status 502")
+		want("linked_service_unavailable", "status 502")
 		w.files.atToken = nil
 		w.wantLinked(job, "a-17")
 	})
@@ -117,7 +117,7 @@ func TestAnObserverTellsAProvidersOutageFromDeadTokens(t *testing.T) {
 		job := w.job("alice")
 		const api, refresh = "dependency provider files API ", "dependency provider files Refresh "
 		use := func() { _, _ = w.whoAtFiles(job) }
-		seen.want(t, func() { w.link(job, "alice") }, "dependency provider files SignInURL ok", "dependency provider files Identify ok")
+		seen.want(t, func() { w.link(job, "alice") }, "dependency provider files SignInURL ok", "dependency provider files Identify ok", "event linked files ok")
 		seen.want(t, use, api+"ok")
 
 		for status, outcome := range map[int]string{404: "ok", 429: "over_quota", 500: "failed", 503: "failed"} {
@@ -147,6 +147,6 @@ func TestAnObserverTellsAProvidersOutageFromDeadTokens(t *testing.T) {
 			rw.WriteHeader(http.StatusBadRequest)
 			_, _ = rw.Write([]byte(`{"error":"invalid_grant"}`))
 		}
-		seen.want(t, use, refresh+"refused", "event unlinked ok")
+		seen.want(t, use, refresh+"refused", "event unlinked files upstream ok")
 	}, seen.option)
 }

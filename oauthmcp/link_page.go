@@ -3,7 +3,6 @@ package oauthmcp
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
 	"net/http"
 	"net/url"
@@ -13,7 +12,6 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/display"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
 	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
-	"github.com/gooauthmcp/go-oauthmcp/internal/seal"
 	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 )
 
@@ -35,7 +33,9 @@ type LinkPage struct {
 	Linked, Denied bool
 	// ConnectionsURL is the page on which links are removed.
 	ConnectionsURL string
-	Form           Form
+	// ReturnURL is the returnTo of [Server.LinkURL], if that made the address. It calls for a link.
+	ReturnURL string
+	Form      Form
 }
 
 const formLink formKind = "link"
@@ -62,8 +62,7 @@ func (b *browser) linkPath(sealed string) string {
 }
 
 func (b *browser) openLinkRequest(ctx context.Context, text string) (linkVisit, error) {
-	sealed, _ := base64.RawURLEncoding.DecodeString(text) // what is left will not open
-	request, live, _ := openValue[linkRequest](b.keys, seal.LinkRequest, "", sealed)
+	request, live := b.unsealLinkRequest(text)
 	service, linkable := b.linkProviders.byID(request.Provider)
 	if !live || !linkable {
 		return linkVisit{}, catalog.LinkExpired
@@ -107,17 +106,17 @@ func (v *linkVisit) key() grant.LinkKey {
 
 func (b *browser) showLink(ctx context.Context) error {
 	query := b.r.URL.Query()
+	b.start, b.prompt = b.linkPath(query.Get(formField)), accountPrompt(query)
 	if query.Has("result") {
 		return b.showLinkResult(query)
 	}
-	b.start, b.prompt = b.linkPath(query.Get(formField)), accountPrompt(query)
 	b.retry = Form{Method: http.MethodGet, Action: b.start}
 	v, err := b.openLinkRequest(ctx, query.Get(formField))
 	if err != nil {
 		return err
 	}
 	form := sealedForm{Kind: formLink, LinkRequest: v.sealed, SelectAccount: b.prompt.selectAccount}
-	view := b.linkPage(v.service)
+	view := b.linkPage(v.service, v.signInTenant, v.ReturnTo)
 	err = b.withLinkOwner(ctx, b.start, v.signInTenant, v.key(), func(user viewer) error {
 		view.User, view.Tenant = display.Name(cmp.Or(user.Name, user.Subject)), v.Tenant
 		if v.caller != nil {
@@ -143,24 +142,42 @@ func (b *browser) showLink(ctx context.Context) error {
 	return show(b, http.StatusOK, "link", b.customPages.Link, view)
 }
 
-// endLink redirects, so that reloading the last page repeats nothing.
-func (b *browser) endLink(providerID, result string) {
-	b.redirect(withParams(b.urls.Path(httpapi.Link), "provider", providerID, "result", result, "ui_locales", b.locales()))
+// endLink redirects to the last page of the link that began at path, so that a reload repeats nothing.
+func (b *browser) endLink(path, signInTenant, result string) {
+	b.redirect(withParams(path, "result", result, "tenant", b.pageTenant(signInTenant)))
 }
 
+// showLinkResult changes nothing and shows nothing of the person, so an expired request will do.
 func (b *browser) showLinkResult(query url.Values) error {
-	service, ok := b.linkProviders.byID(query.Get("provider"))
+	request, _ := b.unsealLinkRequest(query.Get(formField))
+	service, ok := b.linkProviders.byID(request.Provider)
 	if !ok {
 		return catalog.LinkExpired
 	}
-	view := b.linkPage(service)
+	view := b.linkPage(service, query.Get("tenant"), request.ReturnTo)
 	view.Linked = query.Get("result") == "linked"
 	view.Denied = !view.Linked
 	return show(b, http.StatusOK, "link", b.customPages.Link, view)
 }
 
-func (b *browser) linkPage(service provider) LinkPage {
+func (b *browser) linkPage(service provider, signInTenant, returnTo string) LinkPage {
 	return LinkPage{
-		Language: b.language().Tag.String(), Service: ProviderChoice{ID: service.ID, Name: service.Name}, ConnectionsURL: b.connectionsPath(""),
+		Language: b.language().Tag.String(), Service: ProviderChoice{ID: service.ID, Name: service.Name},
+		ConnectionsURL: b.connectionsPath(b.pageTenant(signInTenant)), ReturnURL: returnTo,
 	}
+}
+
+// linkReturnTo returns the URL of the host's page that began this link, and its host, if there is one.
+func (b *browser) linkReturnTo() (address, host string) {
+	query, isLink := strings.CutPrefix(b.start, b.urls.Path(httpapi.Link)+"?")
+	if !isLink {
+		return "", ""
+	}
+	params, _ := url.ParseQuery(query) // only a genuine request opens
+	request, _ := b.unsealLinkRequest(params.Get(formField))
+	u, err := url.Parse(request.ReturnTo)
+	if err != nil {
+		return "", ""
+	}
+	return request.ReturnTo, u.Host
 }

@@ -22,8 +22,11 @@ type Operation struct {
 	// Method is that of a store or a provider, such as "GetGrant". It is "API" for a request
 	// of an [Server.UpstreamClient].
 	Method string
-	// Provider is the ID of the one of Config.Providers or Config.LinkProviders that is called.
+	// Provider is the ID of the one of Config.Providers or Config.LinkProviders that is called, or
+	// that of an event's link.
 	Provider string
+	// Reason is an event's, as in [Event].
+	Reason string
 }
 
 // An OperationKind is a sort of operation. More may be added.

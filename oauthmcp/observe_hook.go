@@ -28,7 +28,7 @@ func observeHook(observer Observer, logger *slog.Logger) observe.Observer {
 	}
 	begin := func(ctx context.Context, op observe.Operation) (context.Context, func(OperationResult)) {
 		defer survive(ctx)
-		return observer(ctx, Operation{Kind: OperationKind(op.Kind), Name: op.Name, Method: op.Method, Provider: op.Provider})
+		return observer(ctx, Operation{Kind: OperationKind(op.Kind), Name: op.Name, Method: op.Method, Provider: op.Provider, Reason: op.Reason})
 	}
 	return func(ctx context.Context, op observe.Operation) (context.Context, func(observe.Ending)) {
 		observed, end := begin(ctx, op)

@@ -36,7 +36,7 @@ func (o *observations) option(c *oauthmcp.Config) {
 			o.mu.Lock()
 			defer o.mu.Unlock()
 			o.running--
-			line := fmt.Sprintln(op.Kind, op.Name, op.Provider, op.Method, r.GrantType, r.Outcome, r.ErrorID, r.Cause)
+			line := fmt.Sprintln(op.Kind, op.Name, op.Provider, op.Method, op.Reason, r.GrantType, r.Outcome, r.ErrorID, r.Cause)
 			o.lines, o.results = append(o.lines, strings.Join(strings.Fields(line), " ")), append(o.results, r)
 		}
 	}
@@ -81,7 +81,7 @@ func TestAnObserverSeesEachStepOfAFlow(t *testing.T) {
 		s.TokenHandler().ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/any/path", nil))
 	},
 		"decision other refused method_not_allowed")
-	seen.want(t, func() { _ = s.RevokeGrants(t.Context(), oauthmcp.Selector{Subject: "alice"}) }, "admin RevokeGrants ok", "event revoked ok", "dependency store DeleteGrant ok")
+	seen.want(t, func() { _ = s.RevokeGrants(t.Context(), oauthmcp.Selector{Subject: "alice"}) }, "admin RevokeGrants ok", "event revoked admin ok", "dependency store DeleteGrant ok")
 	seen.want(t, func() { s.Call(tokens.AccessToken) }, "dependency store GetGrant refused")
 	if seen.running != 0 {
 		t.Errorf("%d operations never ended", seen.running)

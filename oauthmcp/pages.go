@@ -116,7 +116,8 @@ type ConnectionsPage struct {
 	// Connections are those of all the Applications, newest first.
 	Applications []Application
 	Connections  []Connection
-	// More is set if some are not listed: there are too many, or one cannot be read.
+	// More is as in [ConnectionList]. Offer to disconnect "all" even without it, and with no Applications:
+	// that also ends access which no list can show.
 	More bool
 	// Links are the person's linked accounts. The form sends "unlink" as the ID of one.
 	Links     []Link
@@ -161,7 +162,7 @@ type ErrorPage struct {
 	// Switch, if set, is for a "Use another account" button, which sends "decision" as "switch".
 	Switch *Form
 	// ReturnURL, if set, takes the error to the client at ReturnHost. Anyone can have chosen
-	// it, so show it as a link and never follow it unasked.
+	// it, so show it as a link and never follow it unasked. After [Server.LinkURL] it is the host's page.
 	ReturnURL, ReturnHost string
 	// ConnectionsURL is set if there is nowhere else to go.
 	ConnectionsURL string

@@ -142,7 +142,7 @@ func refresherFinder(signIn, links providerList, tenants *tenantProviders, timeo
 		}
 		p, ok := list.byID(g.Upstream.Provider)
 		if !ok { // another replica may have it
-			return nil, catalog.ProviderUnavailable.Because(fmt.Errorf("the grant's provider, %q, is not in Config.%s", g.Upstream.Provider, field))
+			return nil, catalog.ProviderOutage(g.IsLink()).Because(fmt.Errorf("the grant's provider, %q, is not in Config.%s", g.Upstream.Provider, field))
 		}
 		return p.refresher(timeout), nil
 	}

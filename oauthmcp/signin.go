@@ -96,7 +96,7 @@ func (b *browser) startSignIn(ctx context.Context, p provider, in upstreamSignIn
 	request := b.providerSignIn(in, state)
 	address, err := call.Ask(ctx, p.target("SignInURL"), b.timeout, func(ctx context.Context) (string, error) { return p.SignInURL(ctx, request) })
 	if err != nil {
-		return catalog.ProviderUnavailable.Because(err)
+		return catalog.ProviderOutage(in.Link != nil).Because(err)
 	}
 	key, expiresAt := b.stateKey(state), time.Now().Add(signInLife)
 	// The record outlives the state, for the retries after a late callback.

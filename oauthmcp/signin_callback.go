@@ -89,7 +89,7 @@ func (b *browser) identify(ctx context.Context, in upstreamSignIn, key storage.K
 		if params.Has("error") { // the same answer would only fail again
 			b.retry = Form{Method: http.MethodGet, Action: b.start}
 		}
-		return catalog.ProviderUnavailable.Because(err)
+		return catalog.ProviderOutage(in.Link != nil).Because(err)
 	default:
 		result.Extras = upstreamtoken.ExtrasOf(identity.Token)
 		if result.Identity, err = checkIdentity(admit.Identity(identity)); err != nil {

@@ -110,10 +110,10 @@ func (b *browser) actOnAnswer(ctx context.Context, in signedIn) error {
 		}
 	}
 	switch {
-	case in.Refusal != nil:
-		return classify(in.Refusal, catalog.SignInRefused, catalog.Unavailable)
 	case in.SignIn.Link != nil:
 		return b.finishLink(ctx, in)
+	case in.Refusal != nil:
+		return classify(in.Refusal, catalog.SignInRefused, catalog.Unavailable)
 	case !forClient:
 		return b.finishConnectionsSignIn(ctx, in)
 	case in.Declined:

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
-
-	"github.com/gooauthmcp/go-oauthmcp/internal/observe"
 )
 
 const (
@@ -39,7 +37,7 @@ func (b *Batch) Record(ctx context.Context, e Event, t Type, reason string) {
 	e.Type, e.Reason = t, reason
 	e.Detail, _ = ctx.Value(revocationReasonKey{}).(string)
 	b.log.write(ctx, slog.LevelInfo, string(t), &e, "reason", reason, "detail", e.Detail)
-	b.log.Observer.Report(ctx, observe.Operation{Kind: observe.Event, Name: string(t)}, nil)
+	b.log.Observer.Report(ctx, e.operation(), nil)
 	if b.log.Hook == nil {
 		return
 	}

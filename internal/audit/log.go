@@ -30,8 +30,17 @@ type Log struct {
 func (l *Log) Record(ctx context.Context, e Event, t Type, reason string) {
 	e.Type, e.Reason = t, reason
 	l.write(ctx, slog.LevelInfo, string(t), &e, "reason", reason)
-	l.Observer.Report(ctx, observe.Operation{Kind: observe.Event, Name: string(t)}, nil)
+	l.Observer.Report(ctx, e.operation(), nil)
 	l.notify(ctx, e)
+}
+
+// operation has the words of an event that come from a fixed set. A sign-in's provider may be a tenant's own.
+func (e *Event) operation() observe.Operation {
+	op := observe.Operation{Kind: observe.Event, Name: string(e.Type), Reason: e.Reason}
+	if e.Type == Linked || e.Type == Unlinked {
+		op.Provider = e.Provider
+	}
+	return op
 }
 
 // Backlog returns how many events of batches have yet to reach the hook.

@@ -17,7 +17,7 @@ import (
 const maxGrantsTried = 20
 
 var errNoConnection error = catalog.SignInRefused.Withf(
-	"The person has no connection for which their sign-in provider still vouches. They have to connect an application again.")
+	"The person has no connection for which their sign-in provider still vouches. They have to connect an application again, by the same sign-in.")
 
 // admit asks whether the caller may still have access, with the best facts there are about them.
 func (a *Accounts) admit(ctx context.Context, caller Caller, link *grant.Grant) error {
@@ -26,9 +26,21 @@ func (a *Accounts) admit(ctx context.Context, caller Caller, link *grant.Grant) 
 		return a.recheck(ctx, caller.Grant)
 	case caller.OutsideCaller() != nil:
 		return a.admitOutside(ctx, caller.request(), caller.Outside)
-	case caller.KeyOwner != "" && caller.KeyOwner == caller.Subject: // any other copy of a caller is a job
+	case !caller.isJob():
 		return a.admitWithoutGrant(ctx, caller.request())
 	}
+	refusal := a.admitJob(ctx, caller, link)
+	if refusal == nil || catalog.Retryable(refusal) {
+		return refusal
+	}
+	if replaced, err := a.Gate.ProviderReplaced(ctx, link.Person); !replaced {
+		return cmp.Or(err, refusal)
+	}
+	return &ProviderReplacedError{link, catalog.From(refusal).Entry}
+}
+
+// admitJob asks about the person who made the link.
+func (a *Accounts) admitJob(ctx context.Context, caller Caller, link *grant.Grant) error {
 	canLookUp, err := a.Gate.Tenants.CanLookUp(ctx, link.Person)
 	if err != nil {
 		return err
@@ -125,7 +137,7 @@ func (a *Accounts) jobResource(ctx context.Context, caller Caller, link *grant.G
 	}
 	res, err := a.Resources.ByID(ctx, link.Resource)
 	if res == nil {
-		return nil, cmp.Or[error](err, catalog.InvalidTarget.Withf("The resource at which the account was linked is gone."))
+		return nil, cmp.Or[error](err, catalog.InvalidTarget.Withf("The resource at which the account was linked is gone, so the job has to name another in Principal.Resource."))
 	}
 	return res, nil
 }

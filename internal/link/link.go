@@ -11,15 +11,29 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
 	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
 	"github.com/gooauthmcp/go-oauthmcp/internal/revocation"
 	"github.com/gooauthmcp/go-oauthmcp/internal/upstreamtoken"
 )
 
+const maxLinksHinted = 100
+
 // ErrNotLinked means that the person has to link the account: for the first time, again, or with
 // more scopes.
 var ErrNotLinked = errors.New("the account is not linked")
+
+// A ProviderReplacedError refuses a job because the tenant no longer has the identity provider that
+// the link's person is from. A new link would cure that.
+type ProviderReplacedError struct {
+	Link    *grant.Grant
+	Refusal *catalog.Entry
+}
+
+func (*ProviderReplacedError) Error() string {
+	return "the person's identity provider has been replaced"
+}
 
 // Accounts are one issuer's links.
 type Accounts struct {
@@ -51,8 +65,14 @@ func (c Caller) OutsideCaller() *admit.OutsideCaller {
 	return nil
 }
 
+// isJob reports whether the host has named the caller, and no credential of theirs. Any changed copy
+// of a caller with an API key is a job too.
+func (c Caller) isJob() bool {
+	return c.Grant == nil && c.OutsideCaller() == nil && (c.KeyOwner == "" || c.KeyOwner != c.Subject)
+}
+
 // Token returns the caller's link with a token that meets the need. Its error is [ErrNotLinked], a
-// refusal of the catalog or an outage.
+// [*ProviderReplacedError], a refusal of the catalog or an outage.
 func (a *Accounts) Token(ctx context.Context, caller Caller, need upstreamtoken.Need) (*grant.Grant, error) {
 	link, err := a.load(ctx, grant.LinkKey{Subject: caller.Subject, Tenant: caller.Tenant, Provider: need.Provider.ID}, need)
 	if err != nil {
@@ -93,6 +113,25 @@ func (a *Accounts) load(ctx context.Context, key grant.LinkKey, need upstreamtok
 		return nil, ErrNotLinked
 	}
 	return link, err
+}
+
+// MayHaveMistakenTenant reports whether a job that has found no link would have found one with a
+// tenant where it names none, or with none where it names one. It is only a hint, so an outage is a no.
+func (a *Accounts) MayHaveMistakenTenant(ctx context.Context, caller Caller, provider string) (mistaken bool) {
+	if !caller.isJob() {
+		return false
+	}
+	links, _, _ := a.Grants.ListLinks(ctx, caller.Subject, "", "", maxLinksHinted)
+	for _, g := range links {
+		switch {
+		case g.Upstream.Provider != provider:
+		case g.Tenant() == caller.Tenant:
+			return false
+		case g.Tenant() == "" || caller.Tenant == "":
+			mistaken = true
+		}
+	}
+	return mistaken
 }
 
 // Save stores a new link, and ends those that it replaces. It can be repeated with the same attempt.

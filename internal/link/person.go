@@ -15,27 +15,51 @@ func (a *Accounts) adoptPerson(ctx context.Context, link *grant.Grant, older []*
 	if link.Person.Issuer != "" || link.HostTenant == "" {
 		return nil
 	}
-	isTenants := func(g *grant.Grant) bool { return g.Person.Tenant == link.HostTenant }
-	var source *grant.Grant
-	if i := slices.IndexFunc(older, isTenants); i >= 0 {
-		source = older[i]
-	} else {
-		for g, err := range a.Grants.All(ctx, grant.BySubject(link.Subject)) {
-			if err != nil && !errors.Is(err, grant.ErrUnreadable) {
-				return err
-			}
-			if err == nil && isTenants(g) {
-				source = g
-				break
-			}
-		}
-	}
+	source, err := a.findPerson(ctx, link, older)
 	if source == nil {
-		return nil
+		return err
 	}
 	// The source's cutoffs are from before any revocation that should have ended it.
 	link.Person, link.HostTenant = source.Person, ""
 	link.Person.Groups, link.Person.SessionID = nil, ""
 	link.Cutoffs = link.Cutoffs.WithPersonOf(source.Cutoffs)
 	return nil
+}
+
+// findPerson returns an older link or a grant of the same tenant's person, or nil. It passes over
+// those from an identity provider that has been replaced, which can no longer speak for anyone.
+func (a *Accounts) findPerson(ctx context.Context, link *grant.Grant, older []*grant.Grant) (*grant.Grant, error) {
+	var replaced []grant.Person // so that each provider is looked up once
+	knows := func(g *grant.Grant) (bool, error) {
+		p := g.Person
+		if p.Tenant != link.HostTenant || slices.ContainsFunc(replaced, func(r grant.Person) bool {
+			return r.Issuer == p.Issuer && r.Organization == p.Organization && r.TenantProvider == p.TenantProvider && r.Unmanaged == p.Unmanaged
+		}) {
+			return false, nil
+		}
+		isReplaced, err := a.Gate.ProviderReplaced(ctx, p)
+		if isReplaced {
+			replaced = append(replaced, p)
+		}
+		return !isReplaced && err == nil, err
+	}
+	for _, g := range older {
+		if ok, err := knows(g); ok {
+			return g, nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	for g, err := range a.Grants.All(ctx, grant.BySubject(link.Subject)) {
+		ok := false
+		if err == nil {
+			ok, err = knows(g)
+		}
+		if ok {
+			return g, nil
+		} else if err != nil && !errors.Is(err, grant.ErrUnreadable) {
+			return nil, err
+		}
+	}
+	return nil, nil
 }

@@ -25,8 +25,8 @@ const (
 // An Operation is as in oauthmcp.Operation. Its fields must never hold text from a request,
 // because each value becomes a time series.
 type Operation struct {
-	Kind                   Kind
-	Name, Method, Provider string
+	Kind                           Kind
+	Name, Method, Provider, Reason string
 }
 
 // An Ending is how an operation ended.

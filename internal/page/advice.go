@@ -61,6 +61,8 @@ var Advice = map[*catalog.Entry]string{
 	catalog.InvalidIDTokenHint:     "error.unknown_hint",
 	catalog.OtherAccount:           "error.other_account",
 
-	catalog.LinkExpired:        "error.link_expired",
-	catalog.LinkForSomeoneElse: "error.link_for_someone_else",
+	catalog.LinkExpired:              "error.link_expired",
+	catalog.LinkForSomeoneElse:       "error.link_for_someone_else",
+	catalog.LinkRefused:              "error.link_refused",
+	catalog.LinkedServiceUnavailable: "error.link_outage",
 }

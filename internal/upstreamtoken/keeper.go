@@ -166,7 +166,7 @@ func (k *Keeper) refresh(ctx context.Context, g *grant.Grant, refresher Refreshe
 			next.Upstream.Lease, next.Upstream.LeaseEnds = "", 0
 			return held
 		})
-		return nil, catalog.ProviderUnavailable.Because(fmt.Errorf("refreshing the upstream token: %w", err))
+		return nil, catalog.ProviderOutage(g.IsLink()).Because(fmt.Errorf("refreshing the upstream token: %w", err))
 	}
 	renewed := FromOAuth2(old.Provider, t, ExtrasOf(t).Or(Extras{old.Scope, old.InstanceURL}), time.Now())
 	renewed.RefreshToken = cmp.Or(renewed.RefreshToken, old.RefreshToken)

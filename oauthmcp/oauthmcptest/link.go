@@ -41,7 +41,7 @@ func (s *Server) Link(user oauthmcp.User, provider string, token *oauth2.Token, 
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	address, err := replica.LinkURL(ctx, provider, slices.Concat(info.Scopes, scopes)...)
+	address, err := replica.LinkURL(ctx, provider, slices.Concat(info.Scopes, scopes), "/")
 	if err != nil {
 		s.t.Fatalf("oauthmcptest: %s cannot link an account: %v", user.Subject, err)
 	}

@@ -23,7 +23,7 @@ func TestAUsersBrowserLinksAnAccountThatIsRefreshed(t *testing.T) {
 	}
 	ts := oauthmcptest.NewServer(t, oauthmcp.Config{LinkProviders: []oauthmcp.Provider{files}}, func(*oauthmcp.Server) http.Handler { return http.NotFoundHandler() })
 	ctx := oauthmcp.NewContext(t.Context(), oauthmcp.Principal{Subject: "alice"})
-	address, err := ts.LinkURL(ctx, "files")
+	address, err := ts.LinkURL(ctx, "files", nil, "/settings")
 	if err != nil {
 		t.Fatal(err)
 	}

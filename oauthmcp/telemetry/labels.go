@@ -73,6 +73,7 @@ func (c *labelCache) build(op oauthmcp.Operation, r oauthmcp.OperationResult) *l
 	l.brief = metric.WithAttributes(l.attributes...)
 	add("oauthmcp.method", op.Method)
 	add("oauthmcp.provider", op.Provider)
+	add("oauthmcp.reason", op.Reason)
 	add("oauthmcp.grant_type", r.GrantType)
 	add("error.type", r.ErrorID)
 	add("oauthmcp.cause", r.Cause)

@@ -160,7 +160,7 @@ func TestUpstreamTokenRefresh(t *testing.T) {
 func TestConnections(t *testing.T) {
 	lists := func(w *world) func(result) {
 		return func(r result) {
-			if !strings.Contains(r.Body, `value="all"`) {
+			if !strings.Contains(r.Body, `value="app-`) {
 				w.T.Errorf("the page lists no connection: %s", r.page.Text())
 			}
 		}
