@@ -33,7 +33,8 @@ func (s *Server) CreateClient(ctx context.Context, c Client) (_ Client, err erro
 }
 
 // ImportClient stores c as it is, in place of any stored client with its ID, whose
-// grants it keeps. A secret needs at least 16 characters.
+// grants it keeps. A secret needs at least 16 characters. During a move, a client without
+// one or keys needs Public.
 func (s *Server) ImportClient(ctx context.Context, c Client) (err error) {
 	ctx, end := s.administer(ctx, "ImportClient")
 	defer end(&err)
@@ -54,6 +55,10 @@ func (s *Server) ImportClient(ctx context.Context, c Client) (err error) {
 	}
 	if slices.ContainsFunc(c.Secrets, passwordHash.MatchString) {
 		m.Add("Client.Secrets", "has a password hash, which would itself become the secret; give the secret, its SHA-256 in SecretHashes, or a new one")
+	}
+	if isFromOldServer := c.SelfRegistered || s.tokens.OldTokens != nil; isFromOldServer && !c.Public && clients.FromRecord(record).Public {
+		m.Add("Client.Public", "is not set, and the client has no secret and no keys, so anyone could use its old refresh tokens; "+
+			"set it if the client's token_endpoint_auth_method was none, and otherwise give its secret or a new one")
 	}
 	if err := m.Err(); err != nil {
 		return invalidCall(err)

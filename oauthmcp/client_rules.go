@@ -129,6 +129,9 @@ func (rules clientRules) checkGrantTypes(m *mistakes.List, field string, c Clien
 	if client.May(clients.AuthorizationCode) && len(c.RedirectURIs) == 0 {
 		m.Add(field+".RedirectURIs", "is required for authorization_code")
 	}
+	if c.Public && !client.Public {
+		m.Add(field+".Public", "is only for a client without a secret or a key set")
+	}
 	if client.May(clients.ClientCredentials) && client.Public {
 		m.Add(field+".Secrets", "client_credentials needs a secret or a key set")
 	}

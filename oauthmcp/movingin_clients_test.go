@@ -93,7 +93,7 @@ func TestAProvidersPersonMovesInAsIfTheyHadSignedIn(t *testing.T) {
 
 func TestTheRedirectPolicyHoldsForAMove(t *testing.T) {
 	m := newMove(t)
-	if err := m.ImportClient(t.Context(), oauthmcp.Client{ID: "job", GrantTypes: []string{"refresh_token"}}); err != nil {
+	if err := m.ImportClient(t.Context(), oauthmcp.Client{ID: "job", Public: true, GrantTypes: []string{"refresh_token"}}); err != nil {
 		t.Fatal(err)
 	}
 	moved := m.client.Refresh(m.oldToken()).OK()

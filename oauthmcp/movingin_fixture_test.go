@@ -34,6 +34,7 @@ func newMove(t *testing.T, options ...testkit.Option) *move {
 func (m *move) imported(c oauthmcp.Client) *testkit.Client {
 	m.T.Helper()
 	c.RedirectURIs = []string{testkit.RedirectURI}
+	c.Public = len(c.Secrets)+len(c.SecretHashes) == 0 && c.JWKSURI == ""
 	if err := m.ImportClient(m.T.Context(), c); err != nil {
 		m.T.Fatal(err)
 	}
