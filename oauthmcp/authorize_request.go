@@ -153,7 +153,7 @@ func (req *authRequest) clientInfo() ClientInfo {
 
 // responseURL returns the client's redirect with an answer, the state and the issuer.
 func (b *browser) responseURL(req *authRequest, answer url.Values) string {
-	answer.Set("iss", b.urls.Issuer) // RFC 9207 §2
+	answer.Set("iss", b.urls.Identifier) // RFC 9207 §2
 	if req.state != "" {
 		answer.Set("state", req.state)
 	}

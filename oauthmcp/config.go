@@ -19,7 +19,7 @@ type Config struct {
 	// --- The five that most servers need ---
 	//
 	// Issuer is the server's public URL: HTTPS, or HTTP on loopback. It may have a
-	// path, and a final slash is dropped. Changing it signs everyone out.
+	// path, and a final slash is dropped, but see [MovingIn]. Changing it signs everyone out.
 	Issuer string
 	// Resources are the MCP servers that it issues tokens for.
 	Resources []Resource

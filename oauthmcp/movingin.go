@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
@@ -12,6 +13,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
 	"github.com/gooauthmcp/go-oauthmcp/internal/jwks"
+	"github.com/gooauthmcp/go-oauthmcp/internal/loopback"
 	"github.com/gooauthmcp/go-oauthmcp/internal/mistakes"
 	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
 	"github.com/gooauthmcp/go-oauthmcp/internal/observe"
@@ -24,12 +26,16 @@ import (
 // MovingIn lets this server replace another without signing anybody out. Each old refresh token
 // is traded for a grant when its client next refreshes. Those clients must be known here by
 // then: see [Server.ImportClient].
+//
+// Some clients compare the issuer and the token endpoint with those that they remember, byte for
+// byte. So while this is set, even if empty, clients see Config.Issuer with its final slash.
 type MovingIn struct {
 	// OldTokens is asked about refresh tokens that are not this server's. Remove it once
 	// [EventMovedIn] has become rare.
 	OldTokens OldTokenVerifier
 	// TokenEndpoint, if set, is the URL of the old server's token endpoint, which clients may
-	// remember. Its path is served as a token endpoint too.
+	// remember. Its path is served as a token endpoint too. On the issuer's origin, it is also the
+	// one that the metadata names.
 	TokenEndpoint string
 }
 
@@ -104,9 +110,9 @@ func checkMovingIn(m *mistakes.List, c *Config, urls httpapi.URLs, resources *re
 	if in.OldTokens != nil && !c.hasBrowserSignIn() {
 		m.Add("MovingIn.OldTokens", "needs an Authenticator or Providers, without which there are no refresh tokens")
 	}
-	if in.OldTokens != nil && c.inMemory() {
-		c.Logger.Warn("oauthmcp: MovingIn is on with the memory store, which forgets at a restart which old tokens were spent or revoked; " +
-			"they would all work again, so use a store that lasts")
+	if in.OldTokens != nil && c.inMemory() && !loopback.IsURL(c.Issuer) {
+		m.Add("MovingIn.OldTokens", "needs a store that lasts, such as sqlite.Open, unless Issuer is on loopback; "+
+			"after a restart on the memory store, every spent or revoked old token would work again")
 	}
 	if in.TokenEndpoint == "" {
 		return ""
@@ -127,6 +133,21 @@ func checkMovingIn(m *mistakes.List, c *Config, urls httpapi.URLs, resources *re
 		m.Add(field, "has the path of a resource or of another endpoint; see PathPrefix")
 	}
 	return u.Path
+}
+
+// keepOldAddresses makes urls publish what the old server's clients remember. givenIssuer is
+// Config.Issuer as the host wrote it.
+func (in *MovingIn) keepOldAddresses(urls httpapi.URLs, givenIssuer string) httpapi.URLs {
+	if in == nil {
+		return urls
+	}
+	if strings.HasSuffix(givenIssuer, "/") {
+		urls.Identifier += "/"
+	}
+	if strings.HasPrefix(in.TokenEndpoint, urls.Origin+"/") {
+		urls.PublishedToken = in.TokenEndpoint
+	}
+	return urls
 }
 
 // oldTokensHook adapts the host's verifier to the token endpoint. It returns nil for none.

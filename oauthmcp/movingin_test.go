@@ -170,10 +170,14 @@ func TestNewChecksMovingIn(t *testing.T) {
 			t.Errorf("%s: got %v", endpoint, err)
 		}
 	}
-	const warning = "forgets at a restart"
-	before := m.Log()
-	if m.Another(func(c *oauthmcp.Config) { c.Store = memory.New() }); strings.Contains(before, warning) || !strings.Contains(m.Log(), warning) {
-		t.Errorf("only the memory store calls for a warning: %s", m.Log())
+	inMemory := m.Config
+	inMemory.Store = memory.New()
+	if _, err := oauthmcp.New(inMemory); err == nil || !strings.Contains(err.Error(), "a store that lasts") {
+		t.Errorf("on the memory store: got %v", err)
+	}
+	inMemory.Issuer, inMemory.Resources = "http://localhost", []oauthmcp.Resource{{URL: "http://localhost/mcp", Name: "Notes"}}
+	if _, err := oauthmcp.New(inMemory); err != nil {
+		t.Errorf("on the memory store and loopback: %v", err)
 	}
 	m.Config.Authenticator, m.Config.ClientCredentials = nil, true
 	if _, err := oauthmcp.New(m.Config); err == nil || !strings.Contains(err.Error(), "MovingIn.OldTokens") {

@@ -35,7 +35,7 @@ func (o OpenID) Format(f fmt.State, verb rune) {
 }
 
 // newOpenIDProvider returns nil unless Config.OpenID is set.
-func newOpenIDProvider(m *mistakes.List, c *Config, resources *resource.Finder) *openid.Provider {
+func newOpenIDProvider(m *mistakes.List, c *Config, issuer string, resources *resource.Finder) *openid.Provider {
 	if c.OpenID == nil {
 		return nil
 	}
@@ -47,7 +47,7 @@ func newOpenIDProvider(m *mistakes.List, c *Config, resources *resource.Finder) 
 		m.Check("Keys", err)
 		return nil
 	}
-	provider, err := openid.NewProvider(c.Issuer, signer, append(others, c.OpenID.PublishedKeys...), c.CallTimeout)
+	provider, err := openid.NewProvider(issuer, signer, append(others, c.OpenID.PublishedKeys...), c.CallTimeout)
 	if err != nil {
 		m.Check("OpenID.Signer, OpenID.PublishedKeys", err)
 		return nil

@@ -44,7 +44,7 @@ type Server struct {
 // does no I/O.
 func New(cfg Config) (*Server, error) {
 	c := cfg.withDefaults()
-	p, err := newParts(c)
+	p, err := newParts(c, cfg.Issuer)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func New(cfg Config) (*Server, error) {
 	return s, nil
 }
 
-// Issuer returns the issuer as clients see it. For a server that is only a guard and was given
+// Issuer returns the issuer, without a final slash. For a server that is only a guard and was given
 // none, it is the origin of the first resource.
 func (s *Server) Issuer() string { return s.urls.Issuer }
 

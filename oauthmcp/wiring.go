@@ -32,8 +32,9 @@ import (
 
 // parts are what the endpoints and the guard are built from. Only [New] holds them all.
 type parts struct {
+	urls httpapi.URLs
+
 	// These are set by configure.
-	urls           httpapi.URLs
 	meter          *capacity.Meter
 	observer       observe.Observer
 	store          storage.Store
@@ -70,10 +71,11 @@ type parts struct {
 	devices         *tokenapi.Devices
 }
 
-func newParts(c *Config) (p *parts, err error) {
+// newParts also takes Config.Issuer as the host wrote it.
+func newParts(c *Config, givenIssuer string) (p *parts, err error) {
 	var m mistakes.List
 	c.validate(&m)
-	p = &parts{}
+	p = &parts{urls: c.MovingIn.keepOldAddresses(httpapi.NewURLs(c.Issuer, c.PathPrefix), givenIssuer)}
 	p.configure(&m, c)
 	if err := m.Err(); err != nil {
 		return nil, err
@@ -91,7 +93,6 @@ func newParts(c *Config) (p *parts, err error) {
 // configure builds the parts that check their own settings. It goes on after a mistake, so that m
 // lists them all.
 func (p *parts) configure(m *mistakes.List, c *Config) {
-	p.urls = httpapi.NewURLs(c.Issuer, c.PathPrefix)
 	p.meter = capacity.NewMeter(c.CallTimeout)
 	p.observer = observeHook(c.Observe, c.Logger)
 	p.store = timedstore.Observed(timedstore.Wrap(c.Store, c.CallTimeout, p.meter), p.observer)
@@ -105,7 +106,7 @@ func (p *parts) configure(m *mistakes.List, c *Config) {
 	p.providers = newProviderList(m, "Providers", c.Providers, p.resources)
 	p.linkProviders = newLinkProviderList(m, c, p.providers, p.resources)
 	p.registry = newRegistry(m, c, p.store, p.urls, p.grantTypes)
-	p.openID = newOpenIDProvider(m, c, p.resources)
+	p.openID = newOpenIDProvider(m, c, p.urls.Identifier, p.resources)
 	p.clientRules = clientRules{
 		registry: p.registry, scopes: append(p.resources.ScopeNames(), p.openID.Scopes()...), grantTypes: p.grantTypes.Names(),
 	}
@@ -124,7 +125,7 @@ func (p *parts) connect(c *Config) {
 	p.audit = &audit.Log{Logger: c.Logger, Hook: auditHook(c.Audit), Timeout: c.CallTimeout, Observer: p.observer}
 	p.respond = &httpapi.Responder{URLs: p.urls, Audit: p.audit}
 	p.respond.AnonymousBodies, p.signedInBodies = newBodyBudgets(c)
-	p.tenants = newAuthority(c, p.audit)
+	p.tenants = newAuthority(c, p.urls, p.audit)
 	p.grants = &grant.Manager{
 		Issuer: c.Issuer, Keys: p.keys, KeyCheck: p.keyCheck, Store: p.store, Logger: c.Logger, Resources: c.resourcesWithCutoffs(),
 		AccessTTL: c.AccessTTL, EnterpriseAccessTTL: c.EnterpriseAccessTTL, MaxAge: c.MaxGrantAge,

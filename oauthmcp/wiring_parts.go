@@ -61,7 +61,7 @@ func newKeyRing(c *Config) (*seal.Ring, error) {
 // newRegistry returns a registry that has no configured clients yet.
 func newRegistry(m *mistakes.List, c *Config, store storage.Store, urls httpapi.URLs, grantTypes tokenapi.GrantTypes) *clients.Registry {
 	registry := &clients.Registry{
-		Issuer: c.Issuer, Store: store, Keys: newKeySetCache(c, false),
+		Issuer: c.Issuer, Audience: urls.Identifier, Store: store, Keys: newKeySetCache(c, false),
 		KeepsRegistered: c.Registration != RegistrationOff,
 		Registrations:   rate.NewLimiter(rate.Limit(c.RegistrationRate), c.RegistrationBurst),
 		RefreshIdle:     c.RefreshIdle,
@@ -93,12 +93,12 @@ func newRegistry(m *mistakes.List, c *Config, store storage.Store, urls httpapi.
 }
 
 // newAuthority returns nil unless managed authorization is on.
-func newAuthority(c *Config, log *audit.Log) *managed.Authority {
+func newAuthority(c *Config, urls httpapi.URLs, log *audit.Log) *managed.Authority {
 	if c.Enterprise == nil {
 		return nil
 	}
 	return &managed.Authority{
-		Config: withClassifiedGroups(*c.Enterprise), Issuer: c.Issuer, Timeout: c.CallTimeout, Log: log,
+		Config: withClassifiedGroups(*c.Enterprise), Issuer: c.Issuer, Audience: urls.Identifier, Timeout: c.CallTimeout, Log: log,
 		Keys: newKeySetCache(c, false), PrivateKeys: newKeySetCache(c, true),
 	}
 }

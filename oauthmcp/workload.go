@@ -37,7 +37,7 @@ func (c Client) isWorkload() bool { return c.Workload != nil }
 
 // newWorkloads checks the clients' workloads. It returns nil if there are none.
 func newWorkloads(m *mistakes.List, c *Config, urls httpapi.URLs) *workload.Verifier {
-	v := &workload.Verifier{Audiences: []string{c.Issuer}}
+	v := &workload.Verifier{Audiences: []string{urls.Identifier}}
 	if !c.StrictAudience {
 		v.Audiences = append(v.Audiences, urls.URL(httpapi.Token)) // RFC 7523 §3
 	}

@@ -97,7 +97,7 @@ func (r *Registry) checkClaims(c *Client, t *assertion.Token) error {
 	case t.ID == "":
 		return errors.New("it has no jti")
 	}
-	audiences := []string{r.Issuer}
+	audiences := []string{r.Audience}
 	if !r.StrictAudience {
 		audiences = append(audiences, r.TokenEndpoints...)
 	}

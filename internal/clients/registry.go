@@ -45,6 +45,8 @@ type Registry struct {
 	Keys *jwks.Cache
 	// LoopbackKeys is set if Keys may fetch from loopback.
 	LoopbackKeys bool
+	// Audience is Issuer as clients see it, perhaps with a final slash.
+	Audience string
 	// TokenEndpoints may stand for the issuer as an assertion's aud, unless StrictAudience.
 	TokenEndpoints []string
 	StrictAudience bool

@@ -58,7 +58,7 @@ func (p *Publisher) metadata() issuer.Metadata {
 		algorithms = append(algorithms, string(alg))
 	}
 	m := issuer.Metadata{
-		Issuer:                              issuer.ID(p.URLs.Issuer),
+		Issuer:                              issuer.ID(p.URLs.Identifier),
 		ServiceDocumentation:                p.URLs.Issuer + AuthMDPath,
 		ScopesSupported:                     p.Resources.OfferedScopes(),
 		GrantTypesSupported:                 p.GrantTypes.Names(),
@@ -71,7 +71,7 @@ func (p *Publisher) metadata() issuer.Metadata {
 		CodeChallengeMethodsSupported:              []string{"S256"},
 		AuthorizationResponseIssParameterSupported: true,
 
-		TokenEndpoint:                                   p.URLs.URL(httpapi.Token),
+		TokenEndpoint:                                   p.URLs.PublishedToken,
 		TokenEndpointAuthMethodsSupported:               clients.AuthMethods(),
 		TokenEndpointAuthSigningAlgValuesSupported:      algorithms,
 		RevocationEndpoint:                              p.URLs.URL(httpapi.Revoke),

@@ -12,7 +12,7 @@ import (
 func (p *Publisher) authorizationServers(others outside.Issuers) []issuer.ID {
 	var before, own, after []issuer.ID
 	if len(p.GrantTypes) > 0 {
-		own = []issuer.ID{issuer.ID(p.URLs.Issuer)}
+		own = []issuer.ID{issuer.ID(p.URLs.Identifier)}
 	}
 	for _, i := range others {
 		if i.ListFirst {

@@ -39,15 +39,19 @@ func Callback(providerID string) Endpoint { return Endpoint("/callback/" + provi
 type URLs struct {
 	// Issuer is Origin followed by BasePath.
 	Issuer, Origin, BasePath string
-	prefix                   string
+	// Identifier is the issuer as clients see it (RFC 8414 §2), and PublishedToken the token endpoint
+	// that they are told of. After a move these are the old server's: the first may end in a slash.
+	Identifier, PublishedToken string
+	prefix                     string
 }
 
 // NewURLs returns the addresses of an issuer whose endpoints are below prefix.
 func NewURLs(issuer, prefix string) URLs {
-	urls := URLs{Issuer: issuer, prefix: prefix}
+	urls := URLs{Issuer: issuer, Identifier: issuer, prefix: prefix}
 	if u, err := url.Parse(issuer); err == nil {
 		urls.Origin, urls.BasePath = strings.TrimSuffix(issuer, u.Path), u.Path
 	}
+	urls.PublishedToken = urls.URL(Token)
 	return urls
 }
 

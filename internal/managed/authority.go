@@ -24,9 +24,11 @@ import (
 // An Authority decides for one issuer.
 type Authority struct {
 	enterprise.Config
-	Issuer  string
-	Timeout time.Duration
-	Log     *audit.Log
+	Issuer string
+	// Audience is Issuer as clients see it, perhaps with a final slash.
+	Audience string
+	Timeout  time.Duration
+	Log      *audit.Log
 	// PrivateKeys can reach private networks, and serves only PrivateIssuers.
 	Keys, PrivateKeys *jwks.Cache
 }

@@ -104,7 +104,7 @@ func (a *Authority) parseAssertion(raw, clientID string) (*assertion.Token, idJA
 	case len(claims.Email) > maxClaimSize || len(claims.Tenant) > maxClaimSize:
 		err = fmt.Errorf("its email or tenant is over the limit of %d bytes", maxClaimSize)
 	default:
-		if err = t.CheckAudience(a.Issuer); err == nil {
+		if err = t.CheckAudience(a.Audience); err == nil {
 			err = checkCommon(t)
 		}
 	}

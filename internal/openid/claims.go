@@ -22,12 +22,13 @@ type Claims struct {
 // Subject returns a person's sub. It is a hash, because a subject may be an email address, or longer
 // than the 255 ASCII characters that Core §2 allows. No key goes into it, so none can change it.
 func (p *Provider) Subject(subject string, person grant.Person) string {
+	issuer := strings.TrimSuffix(p.issuer, "/") // a final slash lasts only as long as Config.MovingIn
 	if person.TenantProvider != "" && !strings.HasPrefix(subject, grant.TenantPrefix) {
 		// A tenant's own provider has vouched for one of the host's accounts. Its word holds only inside
 		// that tenant, so it must not sign anyone in to a client as the whole account.
-		return digest.Of("openid sub", p.issuer, subject, person.Tenant)
+		return digest.Of("openid sub", issuer, subject, person.Tenant)
 	}
-	return digest.Of("openid sub", p.issuer, subject)
+	return digest.Of("openid sub", issuer, subject)
 }
 
 // Shared returns the part of a profile that the scopes cover (Core §5.4).

@@ -100,7 +100,7 @@ func (e *Endpoints) authenticateResourceServer(r *http.Request, form url.Values,
 
 func (e *Endpoints) describeActive(p *admit.Principal) introspectionResponse {
 	response := introspectionResponse{
-		Active: true, Issuer: e.Respond.URLs.Issuer, Subject: p.Subject, Audience: p.ResourceURL, ClientID: p.ClientID,
+		Active: true, Issuer: e.Respond.URLs.Identifier, Subject: p.Subject, Audience: p.ResourceURL, ClientID: p.ClientID,
 		Scope: strings.Join(p.Scopes, " "), TokenType: "Bearer", ExpiresAt: p.Token.ExpiresAt.Unix(),
 		Tenant: p.Tenant, Workspace: p.Workspace, Entitlements: p.Entitlements,
 	}
