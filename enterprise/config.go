@@ -17,9 +17,9 @@ type Config struct {
 	// Directory is needed by tenants that provision by SCIM. Every store in this
 	// module is one.
 	Directory storage.Directory
-	// PrivateIssuers are the identity providers whose keys may be fetched from a
-	// private network. Only the host can name them: a tenant's settings cannot.
-	// A JWKSURI is private only on the origin of an entry in this list.
+	// PrivateIssuers are the identity providers whose keys may be fetched from a private network.
+	// Loopback also needs the server's Network.AllowLoopback. Only the host can name them: a tenant's
+	// settings cannot. A JWKSURI is private only on the origin of an entry in this list.
 	PrivateIssuers []string
 }
 
@@ -27,7 +27,7 @@ type Config struct {
 var ErrNoTenant = errors.New("enterprise: no such tenant")
 
 // ErrNoTenantClaim is the [ErrNoTenant] for a query that has no Tenant, about an issuer that is
-// listed only with one. Such a person may be any tenant's, so they cannot sign in as nobody's.
+// listed only with one. Such a person may be any tenant's, so they cannot sign in without a tenant.
 var ErrNoTenantClaim = fmt.Errorf("%w: the issuer is listed only with a tenant claim", ErrNoTenant)
 
 // A TenantQuery has either an ID or an Issuer.

@@ -19,13 +19,13 @@ type Tenant struct {
 	// out everyone who is not an active user in it.
 	SCIM *SCIM `file:"scim"`
 	// AccessTTL, unless zero, is the life of its people's access tokens, in place of
-	// Config.EnterpriseAccessTTL. Raise it where the identity provider rations ID-JAGs, since a
-	// client fetches one for each token. It is cut to Config.RefreshIdle, and to 12 hours for
+	// oauthmcp.Config.EnterpriseAccessTTL. Raise it where the identity provider rations ID-JAGs, since a
+	// client fetches one for each token. It is cut to the server's RefreshIdle, and to 12 hours for
 	// someone whose groups come from a claim.
 	AccessTTL time.Duration `file:"access_ttl"`
-	// ConfirmEvery is how often the identity provider is asked, by a refresh, whether it still
-	// vouches for a person who signed in by browser (12 hours). Where the sign-in provider has set
-	// this or MaxUnconfirmed too, the shorter holds.
+	// ConfirmEvery is how often the upstream token of a person who signed in by browser is refreshed, to
+	// confirm that the identity provider still gives them access (12 hours). Where the sign-in provider
+	// has set this or MaxUnconfirmed too, the shorter holds.
 	ConfirmEvery time.Duration `file:"confirm_every"`
 	// MaxUnconfirmed is how long such a grant lasts if the identity provider gave no refresh
 	// token. The default is the time between confirmations.

@@ -40,7 +40,10 @@ type Client struct {
 	// refresh is refused, or when the MCP server has moved to another issuer. An outage never
 	// leads to it. It runs under the context of the request that waits, one at a time for
 	// a session. That session takes over the one that it returns, which must not be kept.
-	SignIn SignInFunc
+	//
+	// It calls [Client.Begin] with s and scopes, opens the browser and returns the result of
+	// [Flow.Finish]; or it calls [Client.BeginDevice] and [DeviceFlow.Wait].
+	SignIn func(ctx context.Context, s *Server, scopes ...string) (*Session, error)
 	// HTTPClient makes the requests; nil means [http.DefaultClient]. Its redirect
 	// policy is not used, and OAuth requests time out after 30 s unless it says otherwise.
 	HTTPClient *http.Client

@@ -92,8 +92,9 @@ func (f *DeviceFlow) URL() string { return f.authorization.VerificationURI }
 // UserCode returns the code that they type there. It has no control characters.
 func (f *DeviceFlow) UserCode() string { return f.authorization.UserCode }
 
-// Wait polls until the person has answered, and through any outage. If they say no, its error is an
-// [*Error] with the code "access_denied", and if they do not answer in time, "expired_token".
+// Wait polls until the person has answered, and through any outage. If they deny the request, its
+// error is an [*Error] with the code "access_denied", and if they do not answer in time,
+// "expired_token".
 //
 // After ctx has ended, or [Client.OnSession] has failed, Wait can be called again.
 func (f *DeviceFlow) Wait(ctx context.Context) (*Session, error) {

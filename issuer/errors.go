@@ -15,8 +15,8 @@ var ErrSignInRequired = errors.New("issuer: a new sign-in is required")
 
 // An Error is an OAuth error from the expected authorization server.
 type Error struct {
-	// Code is, for example, "access_denied" if the person said no, "invalid_grant"
-	// if they must sign in again, or "temporarily_unavailable" if trying again may work.
+	// Code is, for example, "access_denied" if the person denied the request, "invalid_grant" if they
+	// must sign in again, or "temporarily_unavailable" if trying again may work.
 	Code string
 	// Description is the server's own text. Escape it before showing it.
 	Description string

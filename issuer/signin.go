@@ -10,16 +10,14 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 )
 
-// A SignInFunc gets a new session at s that has scopes, or else those that s suggests. For
-// a person, it calls [Client.Begin], opens the browser and returns the result of [Flow.Finish];
-// or [Client.BeginDevice] and [DeviceFlow.Wait].
-type SignInFunc func(ctx context.Context, s *Server, scopes ...string) (*Session, error)
+// A signInFunc is a [Client.SignIn].
+type signInFunc = func(ctx context.Context, s *Server, scopes ...string) (*Session, error)
 
 // issuerCheckInterval spaces the discoveries that failing refreshes cause.
 const issuerCheckInterval = time.Minute
 
-// A pendingSignIn is a sign-in whose outcome concurrent requests share, so that the person
-// sees one browser tab, and says no only once.
+// A pendingSignIn is a sign-in whose outcome concurrent requests share, so that the person sees one
+// browser tab, and denies only once.
 type pendingSignIn struct {
 	needed []string
 	done   chan struct{}
@@ -30,7 +28,7 @@ type pendingSignIn struct {
 }
 
 // signInFunc returns the way to replace the grant, or nil if there is none.
-func (g *grant) signInFunc() SignInFunc {
+func (g *grant) signInFunc() signInFunc {
 	if g.unattended != nil {
 		return g.unattended.signIn
 	}

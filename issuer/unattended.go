@@ -12,7 +12,7 @@ import (
 
 // An unattended sign-in needs no browser, so it is repeated in place of a refresh.
 type unattended struct {
-	signIn SignInFunc
+	signIn signInFunc
 	scopes []string // as requested
 }
 

@@ -10,22 +10,24 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/observe"
 )
 
-// An ExternalUser is someone whom a provider or a tenant has just vouched for.
+// An ExternalUser is someone who has signed in at a provider, or whose ID-JAG, outside issuer's token
+// or [OldToken] has been verified.
 type ExternalUser struct {
 	Identity
-	// Provider is the ID of the [Provider] that they signed in with. It is empty for an
-	// ID-JAG.
+	// Provider is the ID of the [Provider] that they signed in with. It is empty for an ID-JAG and for
+	// an outside issuer's token.
 	Provider string
 	// Tenant is the ID of their tenant, if they have one.
 	Tenant string
 }
 
-// An AccountLinker has the host's say on people who come from outside.
+// An AccountLinker maps people from a [Provider], a tenant's identity provider or an [OutsideIssuer]
+// to the host's accounts, or refuses them.
 type AccountLinker interface {
-	// LinkAccount returns the host's account for the person. A User without a Subject lets
-	// them in under their own, and ErrDenied refuses them. Any other error is an outage.
-	// Match on Tenant, Issuer and Subject: two tenants at one issuer may use the same subject,
-	// and an issuer can claim any email address that it likes.
+	// LinkAccount returns the host's account for the person. A User without a Subject lets them in under
+	// a subject made of their issuer and sub, as [Principal] describes, and ErrDenied refuses them. Any
+	// other error is an outage. Match on Tenant, Issuer and Subject: two tenants at one issuer may use
+	// the same subject, and an issuer can claim any email address that it likes.
 	LinkAccount(ctx context.Context, u ExternalUser) (User, error)
 }
 

@@ -39,7 +39,7 @@ type Grant struct {
 	// UsedAt is when its client last made a call or got tokens. It may be up to an hour behind.
 	UsedAt time.Time
 	// Browser is the browser and the system in which it was approved, such as "Firefox, Linux", or
-	// empty. It is the browser's own word.
+	// empty. It comes from the User-Agent header, and so is unverified.
 	Browser string
 }
 
@@ -66,8 +66,8 @@ func describeGrant(g *grant.Grant, resources *resource.Finder) Grant {
 	return out
 }
 
-// A Selector picks the grants that match all of its fields that are set, such as one person's in
-// one workspace.
+// A Selector picks the grants that match all of its fields that are set, such as one person's in one
+// workspace. At least one must be set.
 type Selector struct {
 	Subject, ClientID, Tenant, Workspace string
 }
@@ -95,9 +95,9 @@ func (s *Server) ListGrants(ctx context.Context, sel Selector, cursor string) (g
 	return grants, next, nil
 }
 
-// RevokeGrants ends all of the selected grants on every replica, those that are being
-// made at this moment too. It bans nobody: a newer sign-in makes a new grant. After an
-// error, call it again.
+// RevokeGrants ends all of the selected grants on every replica, those that are being made at this
+// moment too. Without a ClientID or a Workspace, it ends the selected links too. It bans nobody: a
+// newer sign-in makes a new grant. After an error, call it again.
 func (s *Server) RevokeGrants(ctx context.Context, sel Selector) (err error) {
 	ctx, end := s.administer(ctx, "RevokeGrants")
 	defer end(&err)

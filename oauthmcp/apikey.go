@@ -12,7 +12,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
 )
 
-// An APIKey is a credential that is not one of this library's.
+// An APIKey is a credential that the guard was sent and that this server did not issue.
 type APIKey struct {
 	// Key has at most 8 KiB.
 	Key string

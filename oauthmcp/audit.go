@@ -25,8 +25,8 @@ const (
 	EventMovedIn EventType = "moved_in"
 	// EventExchanged means that Actor traded a caller's token for one at Resource.
 	EventExchanged EventType = "exchanged"
-	// EventIntrospected means that Actor was told that a token is active. It comes when admission
-	// is asked, so about once in each EntitlementTTL for a grant that is in use.
+	// EventIntrospected means that Actor was told that a token is active. It comes when access is
+	// checked afresh, so about once in each EntitlementTTL for a grant that is in use.
 	EventIntrospected EventType = "introspected"
 	// EventDeviceRequested means that a client was given a device code. Nobody has approved it yet.
 	EventDeviceRequested EventType = "device_requested"
@@ -37,8 +37,8 @@ const (
 	EventRefused EventType = "refused"
 	// EventRevoked means that a grant was ended, and its Reason says by what.
 	EventRevoked EventType = "revoked"
-	// EventRevocationRequested means that all grants of a person, client or tenant are to end. An
-	// EventRevoked follows for each.
+	// EventRevocationRequested means that all grants of a person, client, tenant or workspace are to
+	// end. An EventRevoked follows for each.
 	EventRevocationRequested EventType = "revocation_requested"
 	// EventClientChanged has as its Reason "registered", "stored", "secret_added",
 	// "secret_retired" or "deleted".
@@ -67,7 +67,7 @@ type Event struct {
 	Email string
 	// DirectoryID is the id of the person's SCIM user.
 	DirectoryID string
-	// ClientID, in a refusal, may be no more than the request's claim.
+	// ClientID, in a refusal, may be unauthenticated.
 	ClientID  string
 	GrantID   string
 	GrantType string

@@ -45,9 +45,9 @@ type AccountSwitcher interface {
 // ErrSignInStarted is how an [Authenticator] says that it has answered the request.
 var ErrSignInStarted = errors.New("oauthmcp: sign-in started")
 
-// UseProvider returns the error by which an [Authenticator] hands a sign-in to the
-// [Provider] with this ID. With "" it goes to the own provider of SignIn.Tenant, if there is one,
-// and otherwise the person chooses among Config.Providers.
+// UseProvider returns the error by which an [Authenticator] hands a sign-in to the [Provider] with
+// this ID. With "" it goes to the [TenantProvider] of SignIn.Tenant, if that has one, and otherwise
+// the person chooses among Config.Providers.
 func UseProvider(id string) error { return handOverError{id: id} }
 
 // UseTenantProvider is [UseProvider] for a tenant's own provider, from Config.ProviderResolver. It
@@ -62,8 +62,8 @@ func (e handOverError) Error() string { return fmt.Sprintf("oauthmcp: use provid
 type SignIn struct {
 	// ReturnTo is the absolute URL, on this server, to send the browser to afterwards.
 	ReturnTo string
-	// Client, Resource and LoginHint are empty on the connections page. LoginHint is the
-	// client's guess at an account: do not trust it.
+	// Client, Resource and LoginHint are set only for a consent page. LoginHint is the client's guess at
+	// an account: do not trust it.
 	Client    ClientInfo
 	Resource  string
 	LoginHint string
@@ -88,17 +88,17 @@ type User struct {
 	// SignedInAt, if known, makes a session that is older than a revocation, or than a client
 	// accepts, sign in again.
 	SignedInAt time.Time
-	// Data, up to 4 KiB, is sealed into the grant and comes back in [Principal]. It is
-	// never logged.
+	// Data, up to 4 KiB, is stored encrypted in the grant and comes back in [Principal]. It is never
+	// logged.
 	Data []byte
-	// Tenant, if set, admits them to that tenant's resources, and files their grants under it. It
-	// is not asked for again, so revoke their grants when they leave.
+	// Tenant, if set, admits them to that tenant's resources, and lets their grants be listed and
+	// revoked by it. It is not asked for again, so revoke their grants when they leave.
 	Tenant string
 	// Workspace, if set, is the only one that they are offered.
 	Workspace string
-	// Email, like Name, is shared with a client that the person lets see it, by Config.OpenID.
-	// EmailVerified is your word that the address is theirs: clients admit people to a company's
-	// workspace on it. No provider's claim sets it.
+	// Email, like Name, is shared with a client that the person lets see it, by Config.OpenID. Set
+	// EmailVerified only if you have verified the address: clients rely on it to admit people to a
+	// company's workspace. No provider's claim sets it.
 	Email         string
 	EmailVerified bool
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/display"
 )
 
-// ErrDenied is how a callback says no. Any other error means "don't know", and
-// is answered as an outage. To tell the person why, return a [*DeniedError].
+// ErrDenied is how a hook refuses. Any other error is an outage, which is answered with a retryable
+// 503. To tell the person why, return a [*DeniedError].
 var ErrDenied = errors.New("oauthmcp: denied")
 
 // A DeniedError is an [ErrDenied] with words for the person who is refused.

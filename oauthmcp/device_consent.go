@@ -146,7 +146,8 @@ func (b *browser) withOwnDeviceApproval(ctx context.Context, grants []*grant.Gra
 	return grants, err
 }
 
-// tellDeclined lets the client know of a person's no. Any but a device hears it from [browser.fail].
+// tellDeclined lets the client know that the person denied it. Any but a device hears it from
+// [browser.fail].
 func (b *browser) tellDeclined(ctx context.Context, declined error) error {
 	d := b.request.device
 	if d == nil {

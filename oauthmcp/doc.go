@@ -29,29 +29,30 @@
 // gets access tokens and refresh tokens. At each call the guard checks the token and its grant,
 // applies the resource's [Rules], and passes the call on with a [Principal].
 //
-// # Three answers
+// # Refusals and outages
 //
-// Every callback and store answers yes, no or don't know. No is a documented error,
-// usually [ErrDenied]. Any other error, a timeout or a panic is don't know: the
-// request gets 503 with Retry-After, nothing is consumed, revoked or cached, and the
-// same code or token works later. Never return a no for an outage, because clients
-// delete their credentials when they are refused.
+// A hook is a function or an interface that you supply in [Config]. It refuses by returning a
+// documented error, usually [ErrDenied]. Any other error from a hook or the store, a timeout or a
+// panic is an outage: the request gets 503 with Retry-After, nothing is consumed, revoked or cached,
+// and the same code or token works later. Never report an outage as a refusal, because clients delete
+// their credentials when they are refused.
 //
 // # Adding to it
 //
 // Each of these is off until you set it.
 //
-//   - Sign-in elsewhere: a [Provider] from package upstream, with an [AccountLinker] to say who may
-//     come in; Config.Enterprise for companies that vouch for their people; [DeviceFlow] for
-//     programs that have no browser.
+//   - Upstream sign-in: a [Provider] from package upstream, with an [AccountLinker] to say who may
+//     come in; Config.Enterprise for companies whose identity provider decides who has access;
+//     [DeviceFlow] for programs that have no browser.
 //   - Access: an [EntitlementVerifier] asks billing, a [Requirement] can check a call's arguments,
 //     and a [ClientPolicy] refuses clients.
-//   - Many customers: a [ResourceResolver] gives each a URL, and a [ProviderResolver] its own single
-//     sign-on. A [WorkspaceResolver] limits each grant to one workspace.
+//   - Many customers, each of which is called a tenant: a [ResourceResolver] gives each a URL, and a
+//     [ProviderResolver] its own single sign-on. A [WorkspaceResolver] limits each grant to one
+//     workspace.
 //   - Credentials that you already have: an [APIKeyVerifier] takes your API keys, and an
 //     [OutsideIssuer] another server's tokens. [MovingIn] replaces that server without a sign-out.
-//   - Other services: [Server.UpstreamClient] calls their APIs as the person, with the token of a
-//     sign-in or of a [Link].
+//   - Other services: [Server.UpstreamClient] calls their APIs as the person, with the token of their
+//     upstream sign-in, or of an account that they have linked as a [Link].
 //   - Machines: Config.ClientCredentials, a [Workload], an [Exchange] between resources, and
 //     [Server.IntrospectionHandler] for a resource in another process.
 //   - More for clients: [DPoP] binds tokens to a key, and [OpenID] tells who the person is.

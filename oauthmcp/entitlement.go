@@ -15,10 +15,10 @@ import (
 // is asked afresh at approval and at every token issue, and by the guard once per
 // EntitlementTTL.
 type EntitlementVerifier interface {
-	// VerifyEntitlement sees a tenant's entitlements in p, and returns the final list.
-	// ErrDenied refuses access but leaves the grant alive, so paying restores it. An
-	// [*OverQuotaError] puts new calls off; return the list with it, or else a running
-	// request that needs an entitlement ends. Any other error is an outage.
+	// VerifyEntitlement sees a tenant's entitlements in p, and returns the final list. ErrDenied refuses
+	// access but leaves the grant alive, so paying restores it. An [*OverQuotaError] answers new calls
+	// with 429; return the list with it, or else a running request that needs an entitlement ends. Any
+	// other error is an outage.
 	VerifyEntitlement(ctx context.Context, p Principal) (entitlements []string, err error)
 }
 

@@ -11,8 +11,8 @@ import (
 )
 
 // An Error is a failure of [Server.Verify], of [Server.Check] or of a method that administers grants,
-// links or clients; or an outage of [Server.UpstreamToken]. Find it with [errors.As]. The text of any
-// but the last may hold a dependency's own words, and so is only for the log.
+// links or clients; or an outage of [Server.UpstreamToken]. Find it with [errors.As]. Except in that
+// last case, its text may quote a store's or a hook's error, and so is only for the log.
 type Error struct {
 	// ID names its entry in docs/errors.md, such as "invalid_token", and never changes.
 	ID string

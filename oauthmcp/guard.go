@@ -47,8 +47,8 @@ func (s *Server) Verify(r *http.Request) (Principal, error) {
 	return publicPrincipal(p), nil
 }
 
-// WriteError answers a request with an error from [Server.Verify]. It takes ErrDenied
-// for a missing entitlement, an [*OverQuotaError] for not now, and any other error for an outage.
+// WriteError answers a request with an error from [Server.Verify]. It takes ErrDenied for a missing
+// entitlement, an [*OverQuotaError] for a 429, and any other error for an outage.
 func (s *Server) WriteError(w http.ResponseWriter, r *http.Request, err error) {
 	refusal, ok := errors.AsType[*guard.Error](err)
 	if !ok {

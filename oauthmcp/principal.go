@@ -36,8 +36,8 @@ type Principal struct {
 	// Scopes include all that they imply.
 	Scopes       []string
 	Entitlements []string
-	// GrantID is public, and safe to log. It is empty for an API key, and until a grant
-	// is made.
+	// GrantID is public, and safe to log. It is empty for an API key, for an outside issuer's token, and
+	// until a grant is made.
 	GrantID string
 	// Data is the host's, from [User].
 	Data []byte

@@ -17,10 +17,9 @@ type Provider interface {
 	Info() ProviderInfo
 	// SignInURL returns the address to send the browser to. Any error is an outage.
 	SignInURL(ctx context.Context, in ProviderSignIn) (string, error)
-	// Identify finishes the sign-in that began with the same in. The callback's
-	// query has the right state; all else in it is unchecked. ErrDenied means that
-	// the person or the provider said no, and ErrBadCallback that the answer cannot
-	// be trusted. Any other error is an outage.
+	// Identify finishes the sign-in that began with the same in. The callback's query has the right
+	// state; all else in it is unchecked. ErrDenied means that the person or the provider denied the
+	// request, and ErrBadCallback that the answer cannot be trusted. Any other error is an outage.
 	Identify(ctx context.Context, in ProviderSignIn, callback url.Values) (Identity, error)
 	// Refresh renews a token that has a refresh token. That is also how the person is confirmed,
 	// so t is always marked as expired. ErrDenied means that the provider has withdrawn the token
@@ -31,12 +30,12 @@ type Provider interface {
 // A TokenChecker is a [Provider] that can say whether an access token still works. It is asked when
 // an API answers 401 to a token that cannot be refreshed, since APIs do that for other reasons too.
 type TokenChecker interface {
-	// CheckToken returns ErrDenied if the token is dead, which ends its grant or its link.
+	// CheckToken returns ErrDenied if the token is no longer valid, which ends its grant or its link.
 	CheckToken(ctx context.Context, t *oauth2.Token) error
 }
 
-// ErrBadCallback is a [Provider]'s no to a callback with the wrong issuer, a
-// code that does not work or an invalid ID token.
+// ErrBadCallback is how a [Provider] rejects a callback with the wrong issuer, a code that does not
+// work or an invalid ID token.
 var ErrBadCallback = errors.New("oauthmcp: invalid answer from the sign-in provider")
 
 // ProviderInfo describes a [Provider].
@@ -54,14 +53,14 @@ type ProviderInfo struct {
 	// ScopesFor maps a scope of this server to more of the provider's scopes,
 	// which are asked for only when the person approves it.
 	ScopesFor map[string][]string
-	// ConfirmEvery is how often the provider is asked, by a refresh, whether it still vouches for
-	// a person who is using a grant (12 hours). MaxUnconfirmed is how long a grant lasts that has
-	// no upstream refresh token (30 days, or for a tenant's person the time between confirmations).
+	// ConfirmEvery is how often the upstream token of a grant in use is refreshed, to confirm that the
+	// person still has access at the provider (12 hours). MaxUnconfirmed is how long a grant lasts that
+	// has no upstream refresh token (30 days, or for a tenant's person the time between confirmations).
 	// Where the person's tenant has set a time too, the shorter holds.
 	ConfirmEvery, MaxUnconfirmed time.Duration
 	// OpenSignUp means that anyone can open an account there, so [New] demands Config.Accounts.
 	OpenSignUp bool
-	// OrganizationOptional lets in people who have no Organization, as nobody's, even though a
+	// OrganizationOptional lets in people who have no Organization, without a tenant, even though a
 	// tenant lists their issuer by organization.
 	OrganizationOptional bool
 	// APIOrigins are where [Server.UpstreamClient] sends a person's token, such as
@@ -119,8 +118,8 @@ type Identity struct {
 	Name          string
 	// SignedInAt is when the person last proved who they are, or zero if unknown.
 	SignedInAt time.Time
-	// Claims is the JSON object that the provider vouched for.
+	// Claims is the JSON object of the provider's verified claims.
 	Claims json.RawMessage
-	// Token, if set, is sealed into the grant for tools to use. It is never printed or encoded.
+	// Token, if set, is stored encrypted in the grant for tools to use. It is never printed or encoded.
 	Token *oauth2.Token `json:"-"`
 }

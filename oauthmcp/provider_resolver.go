@@ -44,8 +44,9 @@ type ProviderQuery struct{ ID, Tenant string }
 // are: it is reached only at public addresses, everyone who signs in there is that tenant's person
 // whatever it says of them, and no email address of theirs counts as verified.
 type TenantProvider struct {
-	// ID is spelt like a tenant's, and may be the same. The redirect URI to register at the provider
-	// is the issuer followed by "/oauth/callback/sso/" and the ID. Hooks see it as "sso/" and the ID.
+	// ID is spelt like a tenant's, and may be the same. The redirect URI to register at the provider is
+	// this server's issuer followed by "/oauth/callback/sso/" and the ID, with the default PathPrefix.
+	// Hooks see it as "sso/" and the ID.
 	ID     string
 	Tenant string
 	// Name is shown to people. The default is the issuer's host.

@@ -8,9 +8,9 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/display"
 )
 
-// An OverQuotaError is how an [EntitlementVerifier] or a [Requirement]'s Check says "not now". The
-// guard answers new calls with 429 and Retry-After. Nobody is signed out: sign-ins and refreshes
-// still succeed, and requests that are running go on.
+// An OverQuotaError is how an [EntitlementVerifier] or a [Requirement]'s Check limits a caller's
+// rate. The guard answers new calls with 429 and Retry-After. Nobody is signed out: sign-ins and
+// refreshes still succeed, and requests that are running go on.
 type OverQuotaError struct {
 	// Reason is a sentence, such as "You have used today's 1,000 calls."
 	Reason string
@@ -22,7 +22,8 @@ type OverQuotaError struct {
 
 func (e *OverQuotaError) Error() string { return "oauthmcp: over quota: " + e.Reason }
 
-// overQuota returns the answer to an [OverQuotaError], or nil for any other error. A no outranks it.
+// overQuota returns the answer to an [OverQuotaError], or nil for any other error. A refusal outranks
+// it.
 func overQuota(err error) *catalog.Error {
 	quota, ok := errors.AsType[*OverQuotaError](err)
 	if !ok || quota == nil || errors.Is(err, ErrDenied) {

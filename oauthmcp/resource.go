@@ -28,8 +28,8 @@ type Resource struct {
 	// RequireDPoP makes it take only access tokens that are bound to a key, and so no bearer token
 	// and no API key. It needs Config.DPoP. A customer's resource cannot drop its template's.
 	RequireDPoP bool
-	// ID is only for a [ResourceResolver], which must never give two customers the same. It is
-	// sealed into each grant, so a customer who later gets the same URL inherits no token.
+	// ID is only for a [ResourceResolver], which must never give two customers the same. Each grant is
+	// bound to it, so a customer who later gets the same URL inherits no token.
 	ID string
 }
 

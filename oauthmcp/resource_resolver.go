@@ -14,8 +14,8 @@ import (
 // is asked about the URLs that fit a template in Config.Resources, such as
 // "https://example.com/t/{customer}/mcp" or "https://{customer}.example.com/mcp".
 //
-// A yes is kept for EntitlementTTL, a no for 5 seconds, and an error never. A request for a new
-// grant asks again, unless many are doing so.
+// A resource is cached for EntitlementTTL, ErrNoResource for 5 seconds, and any other error never. A
+// request for a new grant asks again, unless many are doing so.
 type ResourceResolver interface {
 	// ResolveResource returns the customer's resource, or ErrNoResource. It needs an ID and a
 	// Tenant, and its empty fields are the template's. Any other error, and a resource that

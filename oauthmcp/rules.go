@@ -6,10 +6,10 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
 )
 
-// Rules say what each call to a resource needs. The most specific rule decides:
-// that of the tool, prompt or resource that a message names, else that of its method,
-// else Default. Only checks add up. The guard reads the body only if one of the maps has a rule,
-// or Default a Check.
+// Rules say what each call to a resource needs. The most specific rule decides: that of the tool,
+// prompt or resource that a message names, else that of its method, else Default. The exception is
+// [Requirement.Check]: those of the less specific rules run too. The guard reads the body only if one
+// of the maps has a rule, or Default a Check.
 type Rules struct {
 	// Tools and Prompts are by name.
 	Tools, Prompts map[string]Requirement
@@ -36,9 +36,9 @@ type Requirement struct {
 	Public bool
 	// Scopes and Entitlements are all needed.
 	Scopes, Entitlements []string
-	// Check, if set, has the last word on each call that meets the rest, and is never cached. It
-	// returns nil for yes, [ErrDenied] or a [*DeniedError] for no, and an [*OverQuotaError] for not
-	// now. Any other error is an outage.
+	// Check, if set, decides on each call that has the Scopes and Entitlements, and is never cached. It
+	// returns nil to allow the call, [ErrDenied] or a [*DeniedError] to refuse it, and an
+	// [*OverQuotaError] for a 429. Any other error is an outage.
 	//
 	// It also covers the calls that have a more specific rule, and runs before that rule's own Check.
 	// But it covers a Public rule's calls only if its own rule is Public too.

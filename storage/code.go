@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// A Code stands for a secret that works once: an authorization code, or the
-// state of an upstream sign-in.
+// A Code stands for a secret that works once: an authorization code, the state of an upstream
+// sign-in, or a step of the device flow.
 type Code struct {
 	Key Key
 	// ExpiresAt is never zero.

@@ -5,7 +5,7 @@ import (
 	"errors"
 )
 
-// ErrNameTaken is a [Directory]'s no to a second entry with the same Name.
+// ErrNameTaken is how a [Directory] refuses a second entry with the same Name.
 var ErrNameTaken = errors.New("storage: another entry has this name")
 
 // An EntryKind tells users from groups.

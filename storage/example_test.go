@@ -27,14 +27,14 @@ func ExampleGrantStore() {
 	for range 2 {
 		switch err := grants.SwapGrant(ctx, grant); {
 		case err == nil:
-			fmt.Println("yes")
+			fmt.Println("written")
 		case errors.Is(err, storage.ErrConflict), errors.Is(err, storage.ErrNotFound):
-			fmt.Println("no")
+			fmt.Println("refused")
 		default:
-			fmt.Println("don't know")
+			fmt.Println("an outage")
 		}
 	}
 	// Output:
-	// yes
-	// no
+	// written
+	// refused
 }

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// A Grant is one approval of one client for one resource. It stays one record
-// however often it is refreshed.
+// A Grant is one approval of one client for one resource, or another encrypted record that is kept
+// like one, such as a linked account. It stays one record however often it is refreshed.
 type Grant struct {
 	Key Key
 	// Version is 1 at creation and rises by one with each swap.

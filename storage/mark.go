@@ -8,8 +8,8 @@ import (
 // A MarkStore keeps marks: numbers by key, each from 1 to 2^53-1. A mark has one
 // of two uses, and no key has both:
 //
-//   - Set once, it records that a JWT's jti has been used, so that the JWT cannot
-//     be replayed (RFC 7523, section 3).
+//   - Set once, it records that a single-use value has been used, such as a JWT's jti, so that it
+//     cannot be replayed (RFC 7523, section 3).
 //   - Only ever raised, it is a revocation cutoff: it says when the access of a
 //     subject, a client or a tenant was last revoked.
 type MarkStore interface {

@@ -17,14 +17,13 @@
 //
 // These rules hold for every method, beside those in its own comment.
 //
-//   - A call answers yes (nil), no ([ErrNotFound], [ErrConflict] or
-//     [ErrNameTaken], only where the method names them) or don't know (any other
-//     error). An outage must never look like a no: that would sign people out.
-//   - A write that returns nil is durable, and every later get sees it, on
-//     every replica. A write that returns don't know may or may not have
-//     happened.
-//   - Each call is atomic, is safe for concurrent use, and ends when its context
-//     does. A call whose context has already ended returns don't know.
+//   - A call succeeds; or returns [ErrNotFound], [ErrConflict] or [ErrNameTaken], only where the
+//     method names them; or fails with any other error, which is an outage. An outage must never
+//     match one of those three: that would sign people out.
+//   - A write that returns nil is durable, and every later get sees it, on every replica. A write
+//     that ends in an outage may or may not have happened.
+//   - Each call is atomic, is safe for concurrent use, and ends when its context does. A call whose
+//     context has already ended is an outage.
 //   - Strings are compared byte for byte. Records of different issuers never meet.
 //   - Times are kept to the millisecond, and the zero time means never.
 //   - The caller checks expiry. A store may remove a record at any time after it
@@ -37,7 +36,7 @@ package storage
 
 import "errors"
 
-// The two ways in which a [Store] says no. They may be wrapped.
+// The two errors of a [Store] that are not outages. They may be wrapped.
 var (
 	ErrNotFound = errors.New("storage: no such record")
 	ErrConflict = errors.New("storage: conflict with the stored record")

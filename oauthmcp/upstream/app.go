@@ -156,10 +156,10 @@ func (m *configErrors) checkParams(params map[string]string) {
 	}
 }
 
-func (m *configErrors) checkEndedErrors(codes []string) {
+func (m *configErrors) checkInvalidGrantErrors(codes []string) {
 	for _, code := range codes {
 		if code == "" || oauthclient.IsClientError(code) {
-			m.add("EndedErrors must not have %q, or a mistake in this server's registration would sign everybody out", code)
+			m.add("InvalidGrantErrors must not have %q, or a mistake in this server's registration would sign everybody out", code)
 		}
 	}
 }

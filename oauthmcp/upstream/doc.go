@@ -3,10 +3,10 @@
 //
 //	github, err := upstream.GitHub(upstream.App{ClientID: id, ClientSecret: secret})
 //
-// [GitHub], [GitHubEnterprise], [Google], [Entra], [AzureB2C], [Slack] and [Salesforce] know
-// those services' ways. [OIDC] is for any other OpenID Connect provider, and [OAuth] for a
-// service that has only OAuth 2. None of them does any I/O, so a provider's outage cannot stop
-// a server from starting.
+// [GitHub], [GitHubEnterprise], [Google], [Entra], [AzureB2C], [Slack] and [Salesforce] are presets
+// for those services. [OIDC] is for any other OpenID Connect provider, and [OAuth] for a service that
+// has only OAuth 2. None of them does any I/O, so a provider's outage cannot stop a server from
+// starting.
 //
 // At the provider, register the redirect URL ISSUER/oauth/callback/ID, where ISSUER
 // is the MCP server's and ID is the provider's, such as "github".
@@ -27,7 +27,7 @@
 // believed. An ID token needs an asymmetric signature by one of the issuer's published
 // keys, and the right issuer, audience, times and nonce. No request follows a redirect.
 //
-// Only the provider's clear no is a denial. A wrong client secret, a rate limit or a
-// key set that cannot be fetched is an outage, which signs nobody out. Errors never
-// hold a token, a code or a secret.
+// Only an explicit refusal by the provider is an [oauthmcp.ErrDenied]. A wrong client secret, a rate
+// limit or a key set that cannot be fetched is an outage, which signs nobody out. Errors never hold a
+// token, a code or a secret.
 package upstream

@@ -35,7 +35,7 @@ func (b base) signInError(err error, ownCodes ...string) error {
 // refreshError is signInError for Refresh. Only an invalid refresh token is a denial:
 // any other refusal, such as of a wrong client secret, would sign everybody out.
 func (b base) refreshError(err error) error {
-	if oauthclient.IsRefreshTokenDead(err, b.endedErrors...) {
+	if oauthclient.IsRefreshTokenDead(err, b.invalidGrantErrors...) {
 		return fmt.Errorf("%w: %w", oauthmcp.ErrDenied, wrap(err))
 	}
 	return wrap(err)

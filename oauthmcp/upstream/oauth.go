@@ -46,9 +46,9 @@ type OAuthConfig struct {
 	// ConfirmEvery, MaxUnconfirmed, TokenLifetime and ImpliedScopes are as in [oauthmcp.ProviderInfo].
 	ConfirmEvery, MaxUnconfirmed, TokenLifetime time.Duration
 	ImpliedScopes                               map[string][]string
-	// EndedErrors are more error codes with which the provider says that a refresh token will
-	// never work again. The usual ones are known. A code about the client is refused.
-	EndedErrors []string
+	// InvalidGrantErrors are more error codes with which the provider means invalid_grant: that a
+	// refresh token will never work again. The usual ones are known. A code about the client is refused.
+	InvalidGrantErrors []string
 	// Params are added to each sign-in request.
 	Params map[string]string
 	// BotToken is for a provider that answers as Slack does, with a bot's token and the person's.
@@ -80,7 +80,7 @@ func OAuth(c OAuthConfig) (oauthmcp.Provider, error) {
 		m.checkEndpoint("RevocationURL", c.RevocationURL, c.Issuer)
 	}
 	m.checkParams(c.Params)
-	m.checkEndedErrors(c.EndedErrors)
+	m.checkInvalidGrantErrors(c.InvalidGrantErrors)
 	if c.User == nil {
 		m.add("User is nil: give a function that asks the provider who has signed in")
 	}
@@ -92,7 +92,7 @@ func OAuth(c OAuthConfig) (oauthmcp.Provider, error) {
 		p.revoke = func(ctx context.Context, t *oauth2.Token) error { return p.client.Revoke(ctx, c.RevocationURL, t) }
 	}
 	p.info.Issuer, p.issuerRequired, p.user = c.Issuer, c.RequireIssuer, c.User
-	p.endedErrors, p.client.BotToken = slices.Clone(c.EndedErrors), c.BotToken
+	p.invalidGrantErrors, p.client.BotToken = slices.Clone(c.InvalidGrantErrors), c.BotToken
 	p.info.ImpliedScopes = cloneLists(c.ImpliedScopes)
 	p.info.OpenSignUp, p.info.OrganizationOptional = hasOpenSignUp(c.Issuer), c.OrganizationOptional
 	return p, nil

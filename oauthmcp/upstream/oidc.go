@@ -54,9 +54,9 @@ type OIDCConfig struct {
 	// ConfirmEvery, MaxUnconfirmed, TokenLifetime and ImpliedScopes are as in [oauthmcp.ProviderInfo].
 	ConfirmEvery, MaxUnconfirmed, TokenLifetime time.Duration
 	ImpliedScopes                               map[string][]string
-	// EndedErrors are more error codes with which the provider says that a refresh token will
-	// never work again. The usual ones are known. A code about the client is refused.
-	EndedErrors []string
+	// InvalidGrantErrors are more error codes with which the provider means invalid_grant: that a
+	// refresh token will never work again. The usual ones are known. A code about the client is refused.
+	InvalidGrantErrors []string
 	// Params are added to each sign-in request, such as Auth0's "audience". A "prompt"
 	// here, even an empty one, replaces the prompt=consent that goes with offline_access.
 	Params map[string]string
@@ -85,7 +85,7 @@ func OIDC(c OIDCConfig) (oauthmcp.Provider, error) {
 	m.checkApp(app)
 	m.checkIssuer(c.Issuer)
 	m.checkParams(c.Params)
-	m.checkEndedErrors(c.EndedErrors)
+	m.checkInvalidGrantErrors(c.InvalidGrantErrors)
 	if c.DiscoveryURL != "" {
 		m.checkEndpoint("DiscoveryURL", c.DiscoveryURL, c.Issuer)
 	}
@@ -99,7 +99,7 @@ func OIDC(c OIDCConfig) (oauthmcp.Provider, error) {
 		Issuer: c.Issuer, DiscoveryURL: c.DiscoveryURL, AuthStyle: c.AuthStyle, TrustedAudiences: slices.Clone(c.TrustedAudiences),
 	}
 	p := newOIDCProvider(app, c.Params, config, standard{})
-	p.useUserInfo, p.asksForGroups, p.endedErrors = true, !c.DisableGroupsScope, slices.Clone(c.EndedErrors)
+	p.useUserInfo, p.asksForGroups, p.invalidGrantErrors = true, !c.DisableGroupsScope, slices.Clone(c.InvalidGrantErrors)
 	switch {
 	case c.DisableOfflineAccess:
 		p.offline = offlineAsNamed

@@ -20,8 +20,8 @@ const requestTimeout = 10 * time.Second
 type base struct {
 	info   oauthmcp.ProviderInfo
 	params map[string]string
-	// endedErrors are the host's codes for a dead refresh token.
-	endedErrors []string
+	// invalidGrantErrors are the host's codes for a dead refresh token.
+	invalidGrantErrors []string
 }
 
 func newBase(a App, params map[string]string) base {

@@ -59,7 +59,7 @@ func TestDeadRefreshTokenIsToldFromAnOutage(t *testing.T) {
 			f := newFake(idp)
 			f.routes[f.tokenURL] = reply(tc.status, object{"ok": false, "error": tc.code, "error_description": tc.description})
 			openID, plain := f.config(), f.plainConfig()
-			openID.EndedErrors, plain.EndedErrors = []string{"E1042"}, []string{"E1042"}
+			openID.InvalidGrantErrors, plain.InvalidGrantErrors = []string{"E1042"}, []string{"E1042"}
 			for _, p := range []oauthmcp.Provider{must(upstream.OIDC(openID)), must(upstream.OAuth(plain))} {
 				_, err := p.Refresh(t.Context(), &oauth2.Token{RefreshToken: refreshToken})
 				wantAnswer(t, err, tc.want, "the token endpoint answered")
@@ -68,10 +68,10 @@ func TestDeadRefreshTokenIsToldFromAnOutage(t *testing.T) {
 	}
 }
 
-func TestEndedErrorsCannotNameAWrongSecret(t *testing.T) {
+func TestInvalidGrantErrorsCannotNameAWrongSecret(t *testing.T) {
 	c := newFake(idp).config()
-	c.EndedErrors = []string{"invalid_client"}
-	if _, err := upstream.OIDC(c); err == nil || !strings.Contains(err.Error(), `EndedErrors must not have "invalid_client"`) {
+	c.InvalidGrantErrors = []string{"invalid_client"}
+	if _, err := upstream.OIDC(c); err == nil || !strings.Contains(err.Error(), `InvalidGrantErrors must not have "invalid_client"`) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -70,9 +70,9 @@ var (
 	_ storage.Directory = (*Store)(nil)
 )
 
-// New brings the tables up to date and returns a store on them, which removes
-// expired records in the background until [Store.Close]. It refuses a standby,
-// and tables that a newer release has upgraded. The context bounds only this call.
+// New brings the tables up to date and returns a store on them, which removes expired records in the
+// background until [Store.Close]. It refuses a standby, and tables that a newer release has changed
+// incompatibly. The context bounds only this call.
 func New(ctx context.Context, pool *pgxpool.Pool, opts Options) (*Store, error) {
 	if pool == nil {
 		return nil, errors.New("postgres: the pool is nil")

@@ -56,10 +56,9 @@ var (
 	_ storage.Directory = (*Store)(nil)
 )
 
-// Open opens the store in the file at path, whose directory must exist. It
-// creates a missing file, for its owner alone to read, and migrates an older
-// one. It refuses a file from a newer release, and a database that is not a
-// store. The context covers only the opening.
+// Open opens the store in the file at path, whose directory must exist. It creates a missing file,
+// for its owner alone to read, and migrates an older one. It refuses a file that a newer release has
+// changed incompatibly, and a database that is not a store. The context covers only the opening.
 func Open(ctx context.Context, path string) (*Store, error) {
 	s, err := open(ctx, path)
 	if err != nil {

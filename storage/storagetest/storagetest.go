@@ -15,9 +15,9 @@
 // be empty and may be shared. Records are left behind: use a database that is
 // meant for tests.
 //
-// The checks never wait, and cannot stop or restart your engine. So it remains
-// for you to show that writes are durable, that expired records are removed, and
-// that a lost connection is reported as an ended context is: never as a no.
+// The checks never wait, and cannot stop or restart your engine. So it remains for you to show that
+// writes are durable, that expired records are removed, and that a lost connection is reported as an
+// ended context is: never as ErrNotFound or ErrConflict.
 package storagetest
 
 import (

@@ -11,7 +11,7 @@ import (
 
 const (
 	slicesRule  = "a store keeps no slice that it was given, and returns none that it keeps"
-	outageRule  = "a call that cannot be made, as when its context has ended, answers don't know: an outage must never look like a no"
+	outageRule  = "a call that cannot be made, as when its context has ended, is an outage, and must never match ErrNotFound or ErrConflict"
 	largestRule = "records of the greatest size are kept whole"
 )
 

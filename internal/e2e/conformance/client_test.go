@@ -83,7 +83,7 @@ func (s settings) credentials(id issuer.ID) (issuer.Credentials, error) {
 }
 
 // approveAtOnce stands in for the browser. The suite's authorization servers redirect with no page.
-func approveAtOnce(client *issuer.Client) issuer.SignInFunc {
+func approveAtOnce(client *issuer.Client) func(context.Context, *issuer.Server, ...string) (*issuer.Session, error) {
 	browser := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	return func(ctx context.Context, server *issuer.Server, scopes ...string) (*issuer.Session, error) {
 		flow, err := client.Begin(ctx, server, scopes...)
