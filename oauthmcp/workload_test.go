@@ -86,6 +86,23 @@ func TestAWorkloadGetsATokenAsItsClient(t *testing.T) {
 	}, func(c *oauthmcp.Config) { c.Clients[0].Tenant, c.Clients[0].Scopes = "acme", []string{"notes:read"} })
 }
 
+func TestAWorkloadsJWTWithoutIatIsOlderThanEveryRevocation(t *testing.T) {
+	for _, selector := range []oauthmcp.Selector{{ClientID: "indexer"}, {Subject: "client:indexer"}, {Tenant: "acme"}} {
+		onPlatform(t, func(t *testing.T, p platform) {
+			undated := p.sign("JWT", oauthmcptest.Claims{"iat": nil})
+			p.present(undated).OK()
+			if err := p.RevokeGrants(t.Context(), selector); err != nil {
+				t.Fatal(err)
+			}
+			time.Sleep(time.Second)
+			if r := p.present(undated).Fails(400, "assertion_revoked"); !strings.Contains(r.Description, "no iat") {
+				t.Errorf("the refusal does not say why: %s", r.Body)
+			}
+			p.present(p.sign("JWT", nil)).OK()
+		}, func(c *oauthmcp.Config) { c.Clients[0].Tenant = "acme" })
+	}
+}
+
 // RFC 7523 §2.1, §3 and §3.1. Each assertion differs from the accepted one in what its name says.
 func TestWorkloadRefusals(t *testing.T) {
 	onPlatform(t, func(t *testing.T, p platform) {

@@ -38,10 +38,13 @@ func (e *Endpoints) issueToWorkload(ctx context.Context, req *request) (grant.Is
 	if req.client, err = e.Clients.Authenticate(ctx, req.credentials); err != nil {
 		return grant.Issued{}, err
 	}
-	g, err := e.admitMachine(ctx, req, admit.Workload, admit.Proof{At: a.IssuedAt})
-	if errors.Is(err, admit.ErrStaleProof) {
+	g, err := e.admitMachine(ctx, req, admit.Workload, admit.Proof{At: admit.FirstKnown(a.IssuedAt)})
+	switch {
+	case errors.Is(err, admit.ErrStaleProof) && a.IssuedAt.IsZero():
+		return grant.Issued{}, catalog.AssertionRevoked.Withf("This one has no iat, so it counts as older than every revocation.")
+	case errors.Is(err, admit.ErrStaleProof):
 		return grant.Issued{}, catalog.AssertionRevoked
-	} else if err != nil {
+	case err != nil:
 		return grant.Issued{}, err
 	}
 	g.Cap(max(time.Until(a.ExpiresAt), minWorkloadLife)) // RFC 7521 §4.1
