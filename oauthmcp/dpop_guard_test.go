@@ -339,6 +339,28 @@ func TestAFullReplayCacheForgetsNothingAndOneAccountCannotFillIt(t *testing.T) {
 	})
 }
 
+func TestOneTenantsPeopleCannotFillTheReplayCache(t *testing.T) {
+	const size = 8
+	s := testkit.New(t, func(c *oauthmcp.Config) {
+		c.DPoP = &oauthmcp.DPoP{ReplayCacheSize: size}
+		login := c.Authenticator
+		c.Authenticator = oauthmcp.AuthenticatorFunc(func(w http.ResponseWriter, r *http.Request, in oauthmcp.SignIn) (oauthmcp.User, error) {
+			user, err := login.Authenticate(w, r, in)
+			_, user.Tenant, _ = strings.Cut(user.Subject, "@")
+			return user, err
+		})
+	})
+	call := func(user string) *testkit.Response {
+		return s.CallWith(ownKey, s.Client().With(ownKey).SignIn(user).AccessToken)
+	}
+	for i := range size * 3 / 4 {
+		call(fmt.Sprint(i, "@acme")).OK()
+	}
+	call("another@acme").Fails(503, "too_many_dpop_proofs")
+	call("gina@globex").OK()
+	call("alice").OK()
+}
+
 func TestAFloodWithAStolenTokenHasOnlyAStrangersShareOfTheStore(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := testkit.New(t, testkit.WithDPoP)

@@ -53,15 +53,15 @@ func (c *Checker) Confirm(r *http.Request, receivedAt time.Time, accessToken, th
 func SentAsBearer() error { return catalog.KeyNotProven.Withf("It was sent as a bearer token.") }
 
 // Spend refuses a proof that this replica has accepted before (RFC 9449 §11.1). It is for a caller
-// who has passed admission, and counts the proof against their subject. A nil proof is no error.
-func (c *Checker) Spend(proof *Proof, subject string) error {
+// who has passed admission, and counts the proof against them. A nil proof is no error.
+func (c *Checker) Spend(proof *Proof, from Sender) error {
 	if proof == nil {
 		return nil
 	}
-	return c.spent.add(proof.Thumbprint+proof.ID, subject, proof.IssuedAt.Add(c.Window))
+	return c.spent.add(proof.Thumbprint+proof.ID, from, proof.IssuedAt.Add(c.Window))
 }
 
 // Release undoes a successful [Checker.Spend], for a request that was put off and so never ran.
-func (c *Checker) Release(proof *Proof, subject string) {
-	c.spent.remove(proof.Thumbprint+proof.ID, subject, proof.IssuedAt.Add(c.Window))
+func (c *Checker) Release(proof *Proof, from Sender) {
+	c.spent.remove(proof.Thumbprint+proof.ID, from, proof.IssuedAt.Add(c.Window))
 }

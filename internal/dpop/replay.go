@@ -15,9 +15,10 @@ const (
 	DefaultCacheSize = 1 << 20
 	// period is the range of expiry times whose proofs are forgotten together.
 	period = 15 * time.Second
-	// Once the cache is half full, a subject may hold only one of this many shares of it.
-	shares = 256
 )
+
+// A Sender is whom a proof counts against. Tenant may be empty.
+type Sender struct{ Subject, Tenant string }
 
 // A replayCache remembers proofs until they have expired. Forgetting one sooner would let it be
 // replayed, so a cache that is full refuses new ones.
@@ -31,17 +32,22 @@ type replayCache struct {
 	buckets []*bucket
 }
 
-// A bucket has the proofs that expire in the period before end, and how many each subject sent.
+// A bucket has the proofs that expire in the period before end, and how many each subject and each
+// tenant sent.
 type bucket struct {
-	end      time.Time
-	proofs   map[uint64]struct{}
-	subjects map[uint64]int
+	end               time.Time
+	proofs            map[uint64]struct{}
+	subjects, tenants map[uint64]int
 }
 
 func newReplayCache(size int) *replayCache { return &replayCache{seed: maphash.MakeSeed(), size: size} }
 
-func (c *replayCache) add(id, subject string, expiresAt time.Time) error {
-	proof, sender := maphash.String(c.seed, id), maphash.String(c.seed, subject)
+func (c *replayCache) hash(id string, from Sender) (proof, subject, tenant uint64) {
+	return maphash.String(c.seed, id), maphash.String(c.seed, from.Subject), maphash.String(c.seed, from.Tenant)
+}
+
+func (c *replayCache) add(id string, from Sender, expiresAt time.Time) error {
+	proof, subject, tenant := c.hash(id, from)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
@@ -50,35 +56,57 @@ func (c *replayCache) add(id, subject string, expiresAt time.Time) error {
 		return errors.New("the DPoP proof expired while its request was being checked")
 	}
 	c.buckets = slices.DeleteFunc(c.buckets, func(b *bucket) bool { return !now.Before(b.end) })
-	var total, held int
+	var total, ofSubject, ofTenant int
 	for _, b := range c.buckets {
 		if _, seen := b.proofs[proof]; seen {
 			return catalog.ProofReplayed
 		}
-		total, held = total+len(b.proofs), held+b.subjects[sender]
+		total, ofSubject, ofTenant = total+len(b.proofs), ofSubject+b.subjects[subject], ofTenant+b.tenants[tenant]
 	}
 	switch {
 	case total >= c.size:
 		return catalog.TooManyProofs.Withf("It remembers at most %d.", c.size)
-	case total >= c.size/2 && held > c.size/shares:
+	case ofSubject > c.subjectsShare(total):
 		return catalog.TooManyProofs.Withf("This account has sent more than its share of them.")
+	case from.Tenant != "" && ofTenant > c.tenantsShare(total):
+		return catalog.TooManyProofs.Withf("This organization has sent more than its share of them.")
 	}
 	b := c.bucketFor(expiresAt)
 	b.proofs[proof] = struct{}{}
-	b.subjects[sender]++
+	b.subjects[subject]++
+	b.tenants[tenant]++
 	return nil
+}
+
+// subjectsShare is a 256th of the cache once that is half full, and halves with each further
+// sixteenth. So the busiest are put off first, and it takes thousands of accounts to fill it.
+func (c *replayCache) subjectsShare(total int) int {
+	sixteenths := 16 * int64(total) / int64(c.size)
+	if sixteenths < 8 {
+		return c.size
+	}
+	return (c.size / 256) >> (sixteenths - 8)
+}
+
+// tenantsShare keeps the last quarter from any one tenant, whose own provider can make up people.
+func (c *replayCache) tenantsShare(total int) int {
+	if total < c.size-c.size/4 {
+		return c.size
+	}
+	return c.size / 64
 }
 
 // remove undoes an add with the same arguments. It looks only in that bucket: once that has gone,
 // the ID may be a later proof's.
-func (c *replayCache) remove(id, subject string, expiresAt time.Time) {
-	proof, sender := maphash.String(c.seed, id), maphash.String(c.seed, subject)
+func (c *replayCache) remove(id string, from Sender, expiresAt time.Time) {
+	proof, subject, tenant := c.hash(id, from)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	b := c.bucketFor(expiresAt)
 	if _, held := b.proofs[proof]; held {
 		delete(b.proofs, proof)
-		b.subjects[sender]--
+		b.subjects[subject]--
+		b.tenants[tenant]--
 	}
 }
 
@@ -87,7 +115,7 @@ func (c *replayCache) bucketFor(expiresAt time.Time) *bucket {
 	if i := slices.IndexFunc(c.buckets, func(b *bucket) bool { return b.end.Equal(end) }); i >= 0 {
 		return c.buckets[i]
 	}
-	b := &bucket{end: end, proofs: map[uint64]struct{}{}, subjects: map[uint64]int{}}
+	b := &bucket{end: end, proofs: map[uint64]struct{}{}, subjects: map[uint64]int{}, tenants: map[uint64]int{}}
 	c.buckets = append(c.buckets, b)
 	return b
 }

@@ -20,9 +20,11 @@ func TestTheReplayCacheTakesUnderFortyBytesForAProof(t *testing.T) {
 		return int(stats.HeapAlloc)
 	}
 	c, before, expiresAt := newReplayCache(size), heap(), time.Now().Add(time.Hour)
-	for i := range size {
-		if err := c.add(strconv.Itoa(i), strconv.Itoa(i%1000), expiresAt); err != nil {
-			t.Fatal(err)
+	for held, account := 0, 0; held < size && account < size; {
+		if c.add(strconv.Itoa(held), Sender{Subject: strconv.Itoa(account)}, expiresAt) == nil {
+			held++
+		} else {
+			account++
 		}
 	}
 	if each := (heap() - before) / size; each >= 40 {
@@ -30,7 +32,25 @@ func TestTheReplayCacheTakesUnderFortyBytesForAProof(t *testing.T) {
 	} else {
 		t.Logf("%d bytes for each proof", each)
 	}
-	if err := c.add("one more", "another", expiresAt); !errors.Is(err, catalog.TooManyProofs) {
+	if err := c.add("one more", Sender{Subject: "another"}, expiresAt); !errors.Is(err, catalog.TooManyProofs) {
 		t.Errorf("a full cache said %v", err)
+	}
+}
+
+func TestAThousandBusyAccountsLeaveRoomForAnother(t *testing.T) {
+	c, expiresAt, sent := newReplayCache(DefaultCacheSize/16), time.Now().Add(time.Hour), 0
+	send := func(subject string) error {
+		sent++
+		return c.add(strconv.Itoa(sent), Sender{Subject: subject}, expiresAt)
+	}
+	for account := 0; account < 1000; {
+		if send(strconv.Itoa(account)) != nil {
+			account++
+		}
+	}
+	for range 4 {
+		if err := send("another"); err != nil {
+			t.Fatal(err)
+		}
 	}
 }

@@ -20,8 +20,8 @@ type possession struct {
 	request *http.Request
 	// proof is set once it has been verified, and found to be by that key.
 	proof *dpop.Proof
-	// subject is whom it has been counted against, once it is spent.
-	subject string
+	// sender is whom it has been counted against, once it is spent.
+	sender dpop.Sender
 }
 
 // confirmKey checks that the request may use its genuine token, which is bound to the key with
@@ -55,8 +55,8 @@ func (g *Guard) verifyNew(r *http.Request, c *call) error {
 		return nil
 	}
 	// It is spent before the body is read, so that a replay costs little and reaches no rule's check.
-	p.subject = c.Principal.Subject
-	if err := g.DPoP.Spend(p.proof, p.subject); err != nil {
+	p.sender = dpop.Sender{Subject: c.Principal.Subject, Tenant: c.Principal.Tenant}
+	if err := g.DPoP.Spend(p.proof, p.sender); err != nil {
 		return err
 	}
 	c.spent = p
@@ -66,7 +66,7 @@ func (g *Guard) verifyNew(r *http.Request, c *call) error {
 // releaseProof lets a call that err has only put off be repeated as it is, as a proxy may do.
 func (c *call) releaseProof(err error) {
 	if p := c.spent; p != nil && catalog.Retryable(err) {
-		p.checker.Release(p.proof, p.subject)
+		p.checker.Release(p.proof, p.sender)
 	}
 }
 

@@ -71,7 +71,7 @@ func (e *Endpoints) userInfo(r *http.Request, event *audit.Event) (openid.Claims
 	if len(scopes) == 0 {
 		return openid.Claims{}, catalog.InsufficientScope.Withf("UserInfo needs: %s", openid.ScopeOpenID)
 	}
-	return e.OpenID.Claims(g, scopes), e.DPoP.Spend(proof, g.Subject)
+	return e.OpenID.Claims(g, scopes), e.DPoP.Spend(proof, dpop.Sender{Subject: g.Subject, Tenant: g.Tenant()})
 }
 
 // readAccessToken takes the token from the header or a form, and never from the URL (RFC 6750 §2).
