@@ -10,6 +10,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/call"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
+	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
 	"github.com/gooauthmcp/go-oauthmcp/internal/observe"
 )
 
@@ -105,6 +106,7 @@ func (unsentResponse) WriteHeader(int)             {}
 func (b *browser) admit(ctx context.Context, asked admit.Request, proof admit.Proof) (admit.Decision, error) {
 	if req := b.request; req != nil {
 		asked.Client, asked.Resource, asked.Scope = admit.LookedUp(req.client), req.resource, strings.Join(req.scopes, " ")
+		asked.Client.Unproven = req.device != nil && clients.IsUnprovenOnDevice(req.client.Kind, req.client.Public)
 	}
 	decision, err := b.gate.Admit(ctx, asked, proof)
 	decision.Describe(&b.event)

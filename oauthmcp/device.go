@@ -23,7 +23,9 @@ const GrantTypeDeviceCode = "urn:ietf:params:oauth:grant-type:device_code"
 type DeviceFlow struct {
 	// AnyClient also opens it to clients that register themselves or have a metadata document, if
 	// they list [GrantTypeDeviceCode]. Without it, only those that the host has registered can.
-	// The flow has no redirect URI, so Config.RedirectAllowlist keeps none of them out.
+	// No redirect proves who such a client is. So [New] refuses it beside Config.RedirectAllowlist,
+	// and unless the client must authenticate, a [ClientPolicy] is also asked about it as a
+	// self-registered one, and a tenant's list of clients does not admit it.
 	AnyClient bool
 	// Rate is how many device codes each replica gives out a second (10), after a burst of 100
 	// seconds' worth. Confidential clients that the host has registered have as many again.
@@ -46,6 +48,10 @@ func (c *Config) validateDeviceFlow(m *mistakes.List) {
 	}
 	if !c.hasBrowserSignIn() {
 		m.Add("DeviceFlow", "nobody could sign in to approve a device; set Authenticator, Providers or ProviderResolver")
+	}
+	if c.DeviceFlow.AnyClient && len(c.RedirectAllowlist) > 0 {
+		m.Add("DeviceFlow.AnyClient", "would let any client past RedirectAllowlist, since the device flow has no redirect; "+
+			"leave it off, and list each device's client in Clients")
 	}
 	if !(c.DeviceFlow.Rate >= 0) {
 		m.Add("DeviceFlow.Rate", "must be positive")

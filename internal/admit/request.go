@@ -51,6 +51,8 @@ type Client struct {
 	// LookedUp is set if this request has looked the client up. A lookup applies the client
 	// policy before it fetches anything, so the policy is not asked twice.
 	LookedUp bool
+	// Unproven is set if a device has only claimed the ID. See [clients.IsUnprovenOnDevice].
+	Unproven bool
 }
 
 // LookedUp describes a client that this request has just looked up.
@@ -63,6 +65,7 @@ func ForGrant(way Way, g *grant.Grant, res *resource.Resource) Request {
 		Subject: g.Subject, Person: g.Person, Tenant: g.HostTenant, Workspace: g.Workspace.ID,
 		Actor: g.Exchange.Actor, Grant: g, GrantID: g.ID, Cutoffs: g.Cutoffs,
 	}
+	r.Client.Unproven = g.DeviceFlow && clients.IsUnprovenOnDevice(r.Client.Kind, !g.Client.MustAuthenticate)
 	if g.HostData != "" {
 		r.Data = []byte(g.HostData)
 	}

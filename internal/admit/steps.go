@@ -45,10 +45,16 @@ func (g *Gate) newCheck(r Request) check {
 
 func (c *check) clientPolicy(ctx context.Context) error {
 	client := c.request.Client
-	if c.request.Way.skips(ClientPolicy) || client.LookedUp {
+	if c.request.Way.skips(ClientPolicy) {
 		return nil
 	}
-	err := c.gate.Clients.CheckPolicy(ctx, client.ID, client.Kind)
+	var err error
+	if !client.LookedUp {
+		err = c.gate.Clients.CheckPolicy(ctx, client.ID, client.Kind)
+	}
+	if err == nil && client.Unproven {
+		err = c.gate.Clients.CheckUnproven(ctx, client.ID, client.Kind)
+	}
 	if err != nil && (c.request.Way == AccessToken || c.request.Way == UserInfo) {
 		// A resource has no invalid_client (RFC 6750 §3.1). The token endpoint will give the reason.
 		return asInvalidToken(err, "Its client is no longer accepted.")

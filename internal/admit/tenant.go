@@ -77,6 +77,7 @@ func (c *check) tenantAccess(ctx context.Context) (managed.Access, error) {
 	if c.request.Way == OutsideToken { // it must not pass for one of this server's clients
 		asked.ClientID = c.Person.Issuer + "#" + asked.ClientID
 	}
+	asked.Unproven = c.request.Client.Unproven
 	asked.NoClient = c.request.Way == LinkedAccount && asked.ClientID == ""
 	access, err := c.gate.Tenants.Decide(ctx, c.member, asked)
 	c.Person = c.member.Person // which now has its directory user

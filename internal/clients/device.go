@@ -1,6 +1,7 @@
 package clients
 
 import (
+	"context"
 	"slices"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
@@ -19,4 +20,17 @@ func (r *Registry) CheckDeviceFlow(c *Client) error {
 		return catalog.GrantTypeNotAllowed
 	}
 	return nil
+}
+
+// IsUnprovenOnDevice reports whether anyone can pass for a client in the device flow (RFC 8628 §5.6),
+// although the host has not chosen it for that flow.
+func IsUnprovenOnDevice(kind Kind, isPublic bool) bool { return isPublic && kind != Preregistered }
+
+// CheckUnproven asks the host's policy about such a client. Its metadata document's host vouches only
+// for redirect URIs, so here it is no better known than one that has registered itself.
+func (r *Registry) CheckUnproven(ctx context.Context, id string, kind Kind) error {
+	if kind != Document || r.Policy == nil {
+		return nil
+	}
+	return r.Policy(ctx, id, SelfRegistered)
 }

@@ -78,6 +78,8 @@ type Request struct {
 	ClientID string
 	// NoClient is set for the host's own job, which needs no place among the approved clients.
 	NoClient bool
+	// Unproven is set if anyone could have claimed ClientID, so that no list can approve it.
+	Unproven bool
 	// IsResource reports whether a URL in a rule names the resource.
 	IsResource func(url string) bool
 }
@@ -90,6 +92,9 @@ func (a *Authority) Decide(ctx context.Context, m *Member, r Request) (Access, e
 	}
 	if len(m.tenant.Clients) > 0 && !r.NoClient && !slices.Contains(m.tenant.Clients, r.ClientID) {
 		return Access{}, catalog.ClientNotApproved
+	}
+	if len(m.tenant.Clients) > 0 && r.Unproven {
+		return Access{}, catalog.ClientNotApproved.Withf("The device flow does not prove which application is asking.")
 	}
 	groups, err := a.groups(ctx, m)
 	if err != nil {

@@ -51,6 +51,9 @@ func (p *Policy) Restrict(entry string) error {
 	return nil
 }
 
+// HasAllowlist reports whether [Policy.Restrict] has added an entry.
+func (p *Policy) HasAllowlist() bool { return len(p.allowlist) > 0 }
+
 // Check parses raw and applies the policy.
 func (p *Policy) Check(raw string) (URI, error) {
 	u, err := Parse(raw)

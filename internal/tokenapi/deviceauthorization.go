@@ -96,6 +96,11 @@ func (e *Endpoints) authorizeDevice(ctx context.Context, req *request) (response
 	if err := e.Clients.CheckDeviceFlow(req.client); err != nil {
 		return response, err
 	}
+	if c := req.client; clients.IsUnprovenOnDevice(c.Kind, c.Public) { // admission would refuse it only after the person's part
+		if err := e.Clients.CheckUnproven(ctx, c.ID(), c.Kind); err != nil {
+			return response, err
+		}
+	}
 	e.Strangers.lookups(req.credentials).Found.Add(fingerprint(req.credentials))
 
 	limiter, storing, findResource := e.Devices.anonymousRate, e.Devices.starts.Attach(ctx), e.Resources.Requested

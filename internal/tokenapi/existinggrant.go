@@ -100,6 +100,9 @@ func (e *Endpoints) checkTarget(ctx context.Context, req *request, g *grant.Gran
 	if err := e.Clients.Redirects.Recheck(g.Client.Redirect); err != nil && g.Client.Redirect != "" {
 		return invalid.Withf("Its redirect URI is now refused because %v.", err)
 	}
+	if g.DeviceFlow && clients.Kind(g.Client.Kind) != clients.Preregistered && e.Clients.Redirects.HasAllowlist() {
+		return invalid.Withf("It came by the device flow, and only clients on this server's allowlist are accepted now.")
+	}
 	res, err := e.Resources.ByID(ctx, g.Resource)
 	if err != nil {
 		return err

@@ -70,12 +70,13 @@ func (e *Endpoints) refresh(ctx context.Context, req *request) (issued grant.Iss
 }
 
 // provesSender reports whether the request has a proof that a thief of g's refresh token would lack.
-// An application on the person's device that has registered itself keeps its secret beside its tokens.
+// An application on the person's device that has registered itself keeps its secret beside its tokens,
+// and so does any client of the device flow (RFC 8628 §5.6).
 func (req *request) provesSender(g *grant.Grant) bool {
 	if !g.Client.MustAuthenticate || !req.credentials.HasProof() {
 		return false
 	}
-	if req.credentials.Assertion != nil || clients.Kind(g.Client.Kind) != clients.SelfRegistered {
+	if req.credentials.Assertion != nil || (clients.Kind(g.Client.Kind) != clients.SelfRegistered && !g.DeviceFlow) {
 		return true
 	}
 	uri, err := redirect.Parse(g.Client.Redirect) // the device flow has none
