@@ -411,7 +411,7 @@ func TestConnectionsPageAsksTheTenant(t *testing.T) {
 			withConfirmWorld(t, confirmSetup{tenant: asAcme}, func(t *testing.T, w *confirmWorld) {
 				b, address := w.Browser(""), w.Endpoint("connections")
 				page := w.Submit(w.Open(b, address), "provider", "sso")
-				if !strings.Contains(page.Text(), "Disconnect") {
+				if !strings.Contains(page.Text(), "Last used") {
 					t.Fatalf("a member sees: %s", page.Text())
 				}
 				change(w)
@@ -423,7 +423,7 @@ func TestConnectionsPageAsksTheTenant(t *testing.T) {
 				again := w.Submit(w.Open(b, address), "provider", "sso")
 				if refusal == "not_in_directory" {
 					w.Seen(again).Fails(403, refusal)
-				} else if strings.Contains(again.Text(), "Disconnect") {
+				} else if !strings.Contains(again.Text(), "No application is connected") {
 					t.Errorf("with no tenant she sees: %s", again.Text())
 				}
 			})

@@ -155,7 +155,7 @@ func TestConnectionsPageRefusesADeactivatedPerson(t *testing.T) {
 		p := &provisioned{workplace: &workplace{Server: w.Server}}
 		p.alice = p.create("Users", `"userName":"alice@example.com","externalId":"alice","active":true`)
 		b, address := w.Browser(""), w.Endpoint("connections")
-		if page := w.Submit(w.Open(b, address), "provider", "sso"); !strings.Contains(page.Text(), "Disconnect") {
+		if page := w.Submit(w.Open(b, address), "provider", "sso"); !strings.Contains(page.Text(), "Last used") {
 			t.Fatalf("a member sees: %s", page.Text())
 		}
 

@@ -5,6 +5,7 @@ import (
 	"embed"
 	"html/template"
 	"io"
+	"strings"
 	"time"
 )
 
@@ -17,6 +18,7 @@ var (
 	templates = template.Must(template.New("").Funcs(template.FuncMap{
 		// A verified redirect may have a custom scheme, which html/template would blank out.
 		"verifiedURL": func(address string) template.URL { return template.URL(address) },
+		"list":        func(items []string) string { return strings.Join(items, ", ") },
 		"timestamp":   func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 	}).ParseFS(files, "*.html"))
 )
