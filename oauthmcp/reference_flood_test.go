@@ -141,3 +141,27 @@ func TestAMachineIsNotTheOwnerOfConnections(t *testing.T) {
 	}
 	s.Call(token).OK()
 }
+
+func TestGuessesAtEachClientsSecretAreReportedApart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ids := []string{"one", "two"}
+		s := testkit.New(t, func(c *oauthmcp.Config) {
+			c.ClientCredentials = true
+			for _, id := range ids {
+				c.Clients = append(c.Clients, oauthmcp.Client{ID: id, Secrets: []string{"secret"}, GrantTypes: []string{"client_credentials"}, Scopes: []string{"notes:read"}})
+			}
+		})
+		for _, id := range ids {
+			guess := func() *testkit.Response {
+				return s.Do(http.MethodPost, s.Endpoint("token"), "grant_type=client_credentials&client_secret=guess&client_id="+id,
+					"Content-Type", "application/x-www-form-urlencoded")
+			}
+			for range 100 {
+				guess()
+			}
+			if line, _ := lookUpReference(s, guess().Fails(429, "too_many_guesses")); !strings.Contains(line, "client="+id) {
+				t.Errorf("the line for %s is %s", id, line)
+			}
+		}
+	})
+}

@@ -1,9 +1,17 @@
 package sdkadapter
 
 import (
+	"container/list"
+	"context"
 	"sync"
 	"time"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/guard"
 )
+
+// maxAnonymousSessions bounds the idle sessions that nobody has signed in on. Where initialize is
+// public, each costs a stranger one request, and the server its memory until the timeout.
+const maxAnonymousSessions = 10_000
 
 // IdleSessions ends the MCP sessions that have had no request open for Timeout. The SDKs' own
 // timeouts are off by default, and also end a session whose client is listening on a quiet stream.
@@ -13,29 +21,36 @@ type IdleSessions struct {
 
 	mu   sync.Mutex
 	byID map[string]*session
+	// anonymous holds the idle sessions that have no user, the longest idle first.
+	anonymous list.List
 }
 
 type session struct {
+	id        string
+	hasUser   bool
 	requests  int
 	idleSince time.Time
 	timer     *time.Timer
 	end       func()
+	// place is nil unless the session is in anonymous.
+	place *list.Element
 }
 
 // Opened starts a session's clock. The end function may find that it has already ended.
-func (all *IdleSessions) Opened(id string, end func()) { all.Use(id, end)() }
+func (all *IdleSessions) Opened(ctx context.Context, id string, end func()) { all.Use(ctx, id, end)() }
 
-// Use keeps a session alive until done is called. A nil end keeps the one that it has.
-func (all *IdleSessions) Use(id string, end func()) (done func()) {
+// Use keeps a session alive, for the caller in ctx, until done is called. A nil end keeps the one that it has.
+func (all *IdleSessions) Use(ctx context.Context, id string, end func()) (done func()) {
 	if id == "" || all.Timeout == 0 {
 		return func() {}
 	}
+	caller := guard.FromContext(ctx)
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	s := all.byID[id]
 	if s == nil {
-		s = &session{}
-		s.timer = time.AfterFunc(all.Timeout, func() { all.expire(id, s) })
+		s = &session{id: id}
+		s.timer = time.AfterFunc(all.Timeout, func() { all.expire(s) })
 		if all.byID == nil {
 			all.byID = map[string]*session{}
 		}
@@ -45,23 +60,47 @@ func (all *IdleSessions) Use(id string, end func()) (done func()) {
 		s.end = end
 	}
 	s.requests++
-	return func() {
-		all.mu.Lock()
-		defer all.mu.Unlock()
-		s.requests--
-		s.idleSince = time.Now()
-		s.timer.Reset(all.Timeout)
+	s.hasUser = s.hasUser || (caller != nil && caller.Subject != "")
+	all.unlist(s)
+	return func() { all.release(s) }
+}
+
+func (all *IdleSessions) release(s *session) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	s.requests--
+	s.idleSince = time.Now()
+	s.timer.Reset(all.Timeout)
+	if s.requests > 0 || s.hasUser {
+		return
+	}
+	s.place = all.anonymous.PushBack(s)
+	if all.anonymous.Len() > maxAnonymousSessions {
+		all.finish(all.anonymous.Front().Value.(*session))
 	}
 }
 
-func (all *IdleSessions) expire(id string, s *session) {
+func (all *IdleSessions) expire(s *session) {
 	all.mu.Lock()
-	isIdle := all.byID[id] == s && s.requests == 0 && time.Since(s.idleSince) >= all.Timeout
-	if isIdle {
-		delete(all.byID, id)
+	defer all.mu.Unlock()
+	if all.byID[s.id] == s && s.requests == 0 && time.Since(s.idleSince) >= all.Timeout {
+		all.finish(s)
 	}
-	all.mu.Unlock()
-	if isIdle && s.end != nil {
-		s.end()
+}
+
+// finish forgets an idle session, and has the SDK end it. It needs all.mu, as unlist does.
+func (all *IdleSessions) finish(s *session) {
+	s.timer.Stop()
+	delete(all.byID, s.id)
+	all.unlist(s)
+	if s.end != nil {
+		go s.end() // it may wait for a tool whose client has hung up
+	}
+}
+
+func (all *IdleSessions) unlist(s *session) {
+	if s.place != nil {
+		all.anonymous.Remove(s.place)
+		s.place = nil
 	}
 }

@@ -73,7 +73,7 @@ func newHandler(adapter *sdkadapter.Adapter, getServer func(*http.Request) *mcp.
 			return
 		}
 		session := r.Header.Get(guard.SessionHeader)
-		defer adapter.Idle.Use(session, nil)()
+		defer adapter.Idle.Use(r.Context(), session, nil)()
 		r = r.WithContext(carry(r.Context(), adapter))
 		if session != "" && !options.Stateless {
 			// The SDK asks for a server only when a session begins, and it may have gained middleware since.

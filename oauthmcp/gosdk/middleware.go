@@ -43,7 +43,7 @@ func (l layer) handle(ctx context.Context, method string, req mcp.Request) (mcp.
 		return l.next(ctx, method, req) // it came by another transport, or through an outer layer
 	}
 	if session, ok := req.GetSession().(*mcp.ServerSession); ok && session.InitializeParams() == nil {
-		adapter.Idle.Opened(session.ID(), closer(session))
+		adapter.Idle.Opened(ctx, session.ID(), closer(session))
 	}
 	c, caller := new(call), callerOf(ctx, req)
 	ctx = oauthmcp.NewContext(context.WithValue(ctx, callKey{}, c), caller)

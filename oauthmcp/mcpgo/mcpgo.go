@@ -80,7 +80,7 @@ func (h *handler) addHooks() {
 	h.hooks.AddOnRequestInitialization(h.checkRules)
 	h.hooks.AddOnRegisterSession(func(ctx context.Context, session server.ClientSession) {
 		if id := session.SessionID(); h.serves(ctx) {
-			h.adapter.Idle.Opened(id, func() { h.endSession(id) })
+			h.adapter.Idle.Opened(ctx, id, func() { h.endSession(id) })
 		}
 	})
 	h.hooks.AddBeforeAny(func(ctx context.Context, _ any, _ mcp.MCPMethod, request any) {

@@ -38,7 +38,7 @@ func (h *handler) serveSession(w http.ResponseWriter, r *http.Request) {
 		}
 		r.Body = io.NopCloser(bytes.NewReader(body))
 	}
-	defer h.adapter.Idle.Use(id, func() { h.endSession(id) })()
+	defer h.adapter.Idle.Use(r.Context(), id, func() { h.endSession(id) })()
 	h.next.ServeHTTP(&notificationFilter{w, &h.tasks, newTaskOwner(r.Context(), id)}, r)
 }
 
