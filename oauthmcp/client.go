@@ -16,7 +16,8 @@ type Client struct {
 	// Name is shown to people.
 	Name         string
 	RedirectURIs []string
-	// GrantTypes are "authorization_code" and "refresh_token" if empty. The others are
+	// GrantTypes are "authorization_code" and "refresh_token" if empty. A client that has a Workload,
+	// Exchanges or Introspects, and no RedirectURIs, has no default. The other values are
 	// [GrantTypeDeviceCode], "client_credentials" and "urn:ietf:params:oauth:grant-type:jwt-bearer".
 	GrantTypes []string
 	// Scopes, unless empty, are the only ones that it may be given.
@@ -48,7 +49,8 @@ type Client struct {
 	// The next three are only for Config.Clients. Each turns its feature on, and needs no entry in
 	// GrantTypes. A client that has one, and neither GrantTypes nor RedirectURIs, can do nothing else.
 
-	// Workload lets a program get tokens as this client with its platform's JWT.
+	// Workload lets a program get tokens as this client with its platform's JWT. It and the fields below
+	// are only for Config.Clients, since a store does not keep them.
 	Workload *Workload
 	// Exchanges let it trade a caller's token for one at another resource: by
 	// [Server.ExchangeToken] or, if it has a secret or a key set, at the token endpoint.
@@ -64,8 +66,8 @@ type Client struct {
 // ClientInfo says which client a request is from.
 type ClientInfo struct {
 	ID string
-	// Name is the client's own word for itself, unless the host registered it. It is
-	// empty for a ClientPolicy, which is asked before a document is fetched.
+	// Name is chosen by the client, and so is unverified, unless the host registered it. It is empty for
+	// a ClientPolicy, which is asked before a document is fetched.
 	Name string
 	// Host, for a client with a metadata document, is the host that publishes it, in
 	// lower-case ASCII. It is the one thing about such a client that is verified.

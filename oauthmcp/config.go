@@ -23,11 +23,11 @@ type Config struct {
 	Issuer string
 	// Resources are the MCP servers that it issues tokens for.
 	Resources []Resource
-	// Store keeps clients, codes, grants and marks.
+	// Store keeps clients, authorization codes, grants and revocations.
 	Store storage.Store
-	// Keys protect tokens and stored grants. The first seals, and all open. To
-	// rotate, add the new key last on every replica, then move it first, and drop the
-	// old one after RefreshIdle. Only the memory store may go without keys.
+	// Keys protect tokens and stored grants. The first signs and encrypts, and all are accepted. To
+	// rotate, add the new key last on every replica, then move it first, and drop the old one after
+	// RefreshIdle. Only the memory store may go without keys.
 	Keys []Key
 	// Authenticator is the host's own login. Without one, set Providers.
 	Authenticator Authenticator
@@ -37,9 +37,8 @@ type Config struct {
 	// Providers sign people in upstream. With an Authenticator too, they are used when
 	// it returns [UseProvider].
 	Providers []Provider
-	// Accounts can refuse people whom a provider or a tenant vouches for, or link them
-	// to the host's accounts. A provider at which anyone can open an account needs it, if only as
-	// [Everyone].
+	// Accounts can refuse people from a provider, a tenant or an outside issuer, or link them to the
+	// host's accounts. A provider at which anyone can open an account needs it, if only as [Everyone].
 	Accounts AccountLinker
 	// Enterprise turns on Enterprise-Managed Authorization.
 	Enterprise *enterprise.Config
@@ -48,10 +47,10 @@ type Config struct {
 
 	// --- Who has access ---
 	//
-	// Entitlements has the last word on who has access.
+	// Entitlements makes the last check on who has access, usually by asking billing.
 	Entitlements EntitlementVerifier
-	// EntitlementTTL is how long the guard relies on a yes from Entitlements and from a
-	// tenant's rules, and so how soon it ends a stream that has lost access (1 minute).
+	// EntitlementTTL is how long the guard caches a decision to allow access, by Entitlements, a
+	// tenant's rules or a resolver, and so how soon it ends a stream that has lost access (1 minute).
 	EntitlementTTL time.Duration
 	// RefreshDuringEntitlementOutage lets a refresh succeed while Entitlements cannot
 	// answer, for clients that sign out on a 503. The guard still fails closed.
@@ -115,16 +114,16 @@ type Config struct {
 	Registration RegistrationMode
 	// DisableCIMD stops the server from taking URLs as client IDs.
 	DisableCIMD bool
-	// PinnedDocuments are used in place of fetching them.
+	// PinnedDocuments are client ID metadata documents that are used in place of fetching them.
 	PinnedDocuments []cimd.Document
-	// StaleOnError is how long an expired document may stand in for one that cannot be
-	// fetched.
+	// StaleOnError is how long an expired client ID metadata document may stand in for one that cannot
+	// be fetched.
 	StaleOnError time.Duration
 	// RedirectSchemes are custom schemes that redirect URIs may use, such as "cursor".
 	// Any program on a device can claim one, and MCP allows none.
 	RedirectSchemes []string
-	// RedirectAllowlist, unless empty, has the only redirect URIs that are allowed. An
-	// origin followed by "/*" allows all its paths. A loopback port is always free.
+	// RedirectAllowlist, unless empty, has the only redirect URIs that are allowed. An origin followed
+	// by "/*" allows all its paths. A loopback URI matches on any port (RFC 8252 §7.3).
 	RedirectAllowlist []string
 	// StrictAudience refuses a client assertion whose aud is the token endpoint and
 	// not the issuer. The standard asks for this, but it shuts out ChatGPT.
@@ -135,7 +134,7 @@ type Config struct {
 	// AccessTTL is the life of an access token (1 hour), and EnterpriseAccessTTL that of
 	// one for a tenant's person (15 minutes, or AccessTTL if that is less).
 	AccessTTL, EnterpriseAccessTTL time.Duration
-	// RefreshIdle is how long a grant lives without a refresh (90 days).
+	// RefreshIdle is how long a grant lives without a refresh, and a link without a use (90 days).
 	RefreshIdle time.Duration
 	// MaxGrantAge, if set, ends new grants this long after approval, however busy.
 	MaxGrantAge time.Duration
@@ -172,8 +171,8 @@ type Config struct {
 
 	// --- Limits ---
 	//
-	// CallTimeout bounds each call to a store, a callback or another server (5 seconds).
-	// A request that would wait over a tenth of it for a busy store gets 503 at once.
+	// CallTimeout bounds each call to the store, a hook or another server (5 seconds). A request that
+	// would wait over a tenth of it for a busy store gets 503 at once.
 	CallTimeout time.Duration
 	// MaxBodySize is the most bytes of a call that the guard reads to apply
 	// Resource.Rules (4 MiB).

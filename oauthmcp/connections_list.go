@@ -25,7 +25,7 @@ const (
 	maxLinksListed  = 200
 )
 
-// A ConnectionList is what can act for one person.
+// A ConnectionList has one person's connected applications and linked accounts.
 type ConnectionList struct {
 	// Applications are in the order of their newest connections, newest first.
 	Applications []Application
@@ -39,8 +39,8 @@ type ConnectionList struct {
 // An Application is one client, with a person's grants to it: from each of their devices, and from
 // each time that it asked for more scopes.
 type Application struct {
-	// ID is for [Server.Disconnect]. It stands for the application as of this list, so it differs
-	// from one list to the next.
+	// ID is for [Server.Disconnect]. It covers the grants that existed when the list was made, so it
+	// differs from one list to the next.
 	ID string
 	// Client must be shown as on a [ConsentPage]. Two that have the same name are two applications.
 	Client ClientInfo

@@ -21,6 +21,13 @@ type consentQuestion struct {
 	accountChanged, workspaceMissing, scopeMissing bool
 }
 
+// A consentView is what the built-in consent page shows. A host's page is never shown with the
+// other two fields set.
+type consentView struct {
+	ConsentPage
+	WorkspaceMissing, ScopeMissing bool
+}
+
 func (b *browser) showConsent(query string, q consentQuestion) error {
 	req := b.request
 	form := sealedForm{
@@ -40,35 +47,34 @@ func (b *browser) showConsent(query string, q consentQuestion) error {
 
 // showConsentPage uses the built-in page if the host's has just sent no workspace or no scope. It
 // may have no way to, and the person would never get past it.
-func (b *browser) showConsentPage(view ConsentPage) error {
-	if view.WorkspaceMissing || view.ScopeMissing {
+func (b *browser) showConsentPage(view consentView) error {
+	custom := b.customPages.Consent
+	if b.forDevice {
+		custom = b.customPages.DeviceConsent
+	}
+	if custom == nil || view.WorkspaceMissing || view.ScopeMissing {
 		return show(b, http.StatusOK, "consent", nil, view)
 	}
-	if b.forDevice {
-		return show(b, http.StatusOK, "consent", b.customPages.DeviceConsent, view)
-	}
-	return show(b, http.StatusOK, "consent", b.customPages.Consent, view)
+	return show(b, http.StatusOK, "consent", custom, view.ConsentPage)
 }
 
 // consentPage returns all of the page but its form.
-func (b *browser) consentPage(q consentQuestion) ConsentPage {
+func (b *browser) consentPage(q consentQuestion) consentView {
 	req, l := b.request, b.language()
 	willSwitch := b.prompt.selectAccount && q.providers != nil
 	view := ConsentPage{
-		Language:         l.Tag.String(),
-		Client:           req.clientInfo(),
-		RedirectHost:     req.redirect.Destination(),
-		RedirectURI:      req.redirect.ASCII(),
-		OnDevice:         req.redirect.OnDevice(),
-		ResourceName:     req.resource.Name,
-		ResourceURL:      req.resource.URL,
-		User:             display.Name(cmp.Or(q.user.Name, q.user.Subject)),
-		AccountChanged:   q.accountChanged,
-		WorkspaceMissing: q.workspaceMissing,
-		ScopeMissing:     q.scopeMissing,
-		CanSwitch:        b.canSwitch && !willSwitch,
-		WillSwitch:       willSwitch,
-		ConnectionsURL:   b.connectionsOfResource(),
+		Language:       l.Tag.String(),
+		Client:         req.clientInfo(),
+		RedirectHost:   req.redirect.Destination(),
+		RedirectURI:    req.redirect.ASCII(),
+		OnDevice:       req.redirect.OnDevice(),
+		ResourceName:   req.resource.Name,
+		ResourceURL:    req.resource.URL,
+		User:           display.Name(cmp.Or(q.user.Name, q.user.Subject)),
+		AccountChanged: q.accountChanged,
+		CanSwitch:      b.canSwitch && !willSwitch,
+		WillSwitch:     willSwitch,
+		ConnectionsURL: b.connectionsOfResource(),
 	}
 	if !q.accountChanged {
 		view.ChosenProvider, view.ChosenWorkspace = b.form.Get("provider"), b.form.Get("workspace")
@@ -92,7 +98,7 @@ func (b *browser) consentPage(q consentQuestion) ConsentPage {
 	if req.device != nil {
 		b.describeDevice(&view)
 	}
-	return view
+	return consentView{view, q.workspaceMissing, q.scopeMissing}
 }
 
 // isOptional is false for a scope that another of the request implies: unticking it

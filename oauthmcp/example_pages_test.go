@@ -14,6 +14,7 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/oauthmcptest"
+	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/upstream"
 	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
 )
 
@@ -109,7 +110,85 @@ func ExampleConsentPage() {
 	// <nil>
 }
 
-// The other pages are replaced in the same way. Each has a Language, and texts that are already in it.
+// The host's template asks for a device's code. Pages.DeviceConsent replaces the page after it.
+func ExampleDevicePage() {
+	device := template.Must(template.New("").Parse(`{{if .Allowed}}Go back to your device.{{else if .Denied}}You have denied it.{{else}}
+		<form method="{{.Form.Method}}" action="{{.Form.Action}}">
+		{{range $name, $values := .Form.Hidden}}{{range $values}}<input type="hidden" name="{{$name}}" value="{{.}}">{{end}}{{end}}
+		{{with .Error}}<p>{{.Heading}}{{end}}
+		<label>{{.User}}, type your device's code: <input name="user_code" value="{{.UserCode}}"></label> <button>Continue</button>
+	</form>{{end}}`))
+	mux := http.NewServeMux()
+	web := httptest.NewServer(mux)
+	defer web.Close()
+	srv, err := oauthmcp.New(oauthmcp.Config{
+		Issuer:    web.URL,
+		Resources: []oauthmcp.Resource{{URL: web.URL + "/mcp", Name: "Notes"}},
+		Store:     memory.New(),
+		Authenticator: oauthmcp.AuthenticatorFunc(func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
+			return oauthmcp.User{Subject: "alice"}, nil // from your session
+		}),
+		DeviceFlow: &oauthmcp.DeviceFlow{AnyClient: true},
+		Pages:      oauthmcp.Pages{Device: func(w io.Writer, p oauthmcp.DevicePage) error { return device.Execute(w, p) }},
+	})
+	if err != nil {
+		panic(err)
+	}
+	srv.Mount(mux)
+
+	page, err := oauthmcptest.NewBrowser().Open(web.URL + "/oauth/device")
+	if err != nil {
+		panic(err)
+	}
+	fmt.Println(page.Text())
+	// Output: alice, type your device's code: Continue
+}
+
+// The host's template asks whether to link an account.
+func ExampleLinkPage() {
+	link := template.Must(template.New("").Parse(`{{if .Linked}}Linked.{{else if .Denied}}Nothing was linked.{{else}}
+		<form method="{{.Form.Method}}" action="{{.Form.Action}}">
+		{{range $name, $values := .Form.Hidden}}{{range $values}}<input type="hidden" name="{{$name}}" value="{{.}}">{{end}}{{end}}
+		<p>{{.User}}, link {{.Service.Name}} with {{.Service.Scopes}}{{with .Replaces}}, in place of {{.}}{{end}}?
+		{{if .Client.ID}}<p>{{.Client.Name}} ({{or .Client.Host "unverified"}}) needs it.{{end}}
+		<button name="decision" value="deny">Deny</button> <button name="decision" value="allow">Allow</button>
+	</form>{{end}}`))
+	github, err := upstream.GitHub(upstream.App{ClientID: "id", ClientSecret: "secret"})
+	if err != nil {
+		panic(err)
+	}
+	mux := http.NewServeMux()
+	web := httptest.NewServer(mux)
+	defer web.Close()
+	srv, err := oauthmcp.New(oauthmcp.Config{
+		Issuer:    web.URL,
+		Resources: []oauthmcp.Resource{{URL: web.URL + "/mcp", Name: "Notes"}},
+		Store:     memory.New(),
+		Authenticator: oauthmcp.AuthenticatorFunc(func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
+			return oauthmcp.User{Subject: "alice"}, nil // from your session
+		}),
+		LinkProviders: []oauthmcp.Provider{github},
+		Pages:         oauthmcp.Pages{Link: func(w io.Writer, p oauthmcp.LinkPage) error { return link.Execute(w, p) }},
+	})
+	if err != nil {
+		panic(err)
+	}
+	srv.Mount(mux)
+
+	ctx := oauthmcp.NewContext(context.Background(), oauthmcp.Principal{Subject: "alice"}) // from your session
+	address, err := srv.LinkURL(ctx, "github", []string{"repo"}, "/settings")
+	if err != nil {
+		panic(err)
+	}
+	page, err := oauthmcptest.NewBrowser().Open(address)
+	if err != nil {
+		panic(err)
+	}
+	fmt.Println(page.Text())
+	// Output: alice, link GitHub with [user:email repo]? Deny Allow
+}
+
+// The host's template explains an error, with texts that are already in the person's language.
 func ExampleErrorPage() {
 	failure := template.Must(template.New("").Parse(`<html lang="{{.Language}}"><h1>{{.Heading}}</h1>
 		<p>{{.Reason}} {{.Advice}} {{with .RestartURL}}<a href="{{.}}">Start again</a>{{end}}

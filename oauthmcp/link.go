@@ -52,7 +52,7 @@ type Link struct {
 	Account, AccountName string
 	// Scopes are the provider's, as it granted them.
 	Scopes []string
-	// UsedAt may be up to an hour behind. Each use puts off ExpiresAt.
+	// UsedAt may be up to an hour behind. Each use extends ExpiresAt.
 	LinkedAt, UsedAt, ExpiresAt time.Time
 }
 

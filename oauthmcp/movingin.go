@@ -39,7 +39,7 @@ type MovingIn struct {
 	TokenEndpoint string
 }
 
-// An OldToken is a refresh token that is not one of this library's. It may be anyone's junk.
+// An OldToken is a refresh token that this server did not issue. Anyone can have sent it.
 type OldToken struct {
 	// RefreshToken is printable ASCII, of at most 8 KiB.
 	RefreshToken string

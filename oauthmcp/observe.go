@@ -13,8 +13,8 @@ import (
 // panic in it is only logged.
 type Observer func(ctx context.Context, op Operation) (_ context.Context, end func(OperationResult))
 
-// An Operation is something that the server does. It holds only words from a small fixed set, and
-// nothing about the caller, so each field can be a metric's label.
+// An Operation is something that the server does. Its values come from a small fixed set, and nothing
+// about the caller, so each field can be a metric's label.
 type Operation struct {
 	Kind OperationKind
 	// Name says which one of its kind it is.
@@ -49,7 +49,8 @@ const (
 	OperationAdmin OperationKind = "admin"
 )
 
-// An OperationResult is how an [Operation] ended. Its words can be labels too, except for Reference.
+// An OperationResult is how an [Operation] ended. Its fields can be labels too, except for Reference
+// and Duration.
 type OperationResult struct {
 	Outcome Outcome
 	// ErrorID is as in [Error.ID]. It is empty after a success, and for a dependency.
@@ -71,7 +72,7 @@ type Outcome string
 // The outcomes.
 const (
 	OutcomeOK Outcome = "ok"
-	// OutcomeRefused is a no. From a store it is a record that is missing or has changed.
+	// OutcomeRefused is a refusal. From a store it is a record that is missing or has changed.
 	OutcomeRefused Outcome = "refused"
 	// OutcomeFailed is an outage, or a mistake in how the server is set up.
 	OutcomeFailed Outcome = "failed"

@@ -93,7 +93,7 @@ func causeOf(failure *catalog.Error) string {
 	return string(observe.CauseOf(failure.Cause))
 }
 
-// refusalsOf has the errors by which a dependency says no, where that is not just [ErrDenied].
+// refusalsOf has the errors by which a dependency refuses, where that is not just [ErrDenied].
 var refusalsOf = map[string][]error{
 	observe.StoreName:             {storage.ErrNotFound, storage.ErrConflict},
 	observe.ProviderName:          {ErrDenied, ErrBadCallback},

@@ -74,10 +74,9 @@ type ConsentPage struct {
 	Providers      []ProviderChoice
 	// Workspaces are those that User may connect. One must be shown, and of several they choose one.
 	// After a sign-in at a provider the page is shown a second time, if there are several.
+	// If the form sends none, the built-in page asks for one.
 	Workspaces []WorkspaceChoice
-	// These say that the person has allowed with no workspace, or no scope. The built-in page then asks.
-	WorkspaceMissing, ScopeMissing bool
-	// These are the IDs that the person had chosen, if the page is shown again.
+	// ChosenProvider and ChosenWorkspace are the IDs that the person had chosen, if the page is shown again.
 	ChosenProvider, ChosenWorkspace string
 	// CanSwitch calls for a "Use another account" button. WillSwitch says that the provider will ask
 	// which account to use.
@@ -109,8 +108,9 @@ type ConnectionsPage struct {
 	User     string
 	// CanSwitch calls for a "Use another account" button, which sends "decision" as "switch".
 	CanSwitch bool
-	// Notice says what the last press did. If it has Changed the list, the second click of a double
-	// click may be about to land on this page, so no single click should disconnect anything.
+	// Notice says what the last button did. If Changed is set, that changed the list, and the second
+	// click of a double click may be about to land on this page, so no single click should disconnect
+	// anything.
 	Notice  string
 	Changed bool
 	// Connections are those of all the Applications, newest first.

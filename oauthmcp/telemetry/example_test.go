@@ -5,15 +5,17 @@ import (
 	"log"
 	"net/http"
 
+	"go.opentelemetry.io/otel/attribute"
+
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/telemetry"
 	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
 )
 
-// With the zero options, metrics and spans go to the providers that the program has given to
+// Unless the options name others, metrics and spans go to the providers that the program has given to
 // otel.SetMeterProvider and otel.SetTracerProvider.
 func ExampleNew() {
-	observer, err := telemetry.New(telemetry.Options{})
+	observer, err := telemetry.New(telemetry.Options{Attributes: []attribute.KeyValue{attribute.String("mcp.server", "notes")}})
 	if err != nil {
 		log.Fatal(err)
 	}

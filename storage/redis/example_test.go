@@ -33,3 +33,14 @@ func ExampleNew_cluster() {
 		log.Fatal(err)
 	}
 }
+
+// A managed service keeps its data by other means than the append-only file, and hides its settings.
+func ExampleNew_managed() {
+	client := goredis.NewClient(&goredis.Options{Addr: "redis.example.com:6379"})
+
+	var err error
+	store, err = redis.New(context.Background(), client, redis.Options{AssumeDurable: true})
+	if err != nil {
+		log.Fatal(err)
+	}
+}
