@@ -89,7 +89,7 @@ func ExampleConfig_tuning() {
 		BodyBudget:       32 << 20,
 		SignInRate:       10,
 		RegistrationRate: 0.5,
-		DeviceFlow:       &oauthmcp.DeviceFlow{AnyClient: true, Rate: 2},
+		DeviceFlow:       &oauthmcp.DeviceFlow{Rate: 2},
 		DPoP:             &oauthmcp.DPoP{Window: time.Minute, ReplayCacheSize: 100_000},
 
 		RedirectSchemes:   []string{"cursor"},
