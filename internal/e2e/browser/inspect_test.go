@@ -23,8 +23,12 @@ var shownRightToLeft = []string{"consent-loopback", "consent-5-workspaces-after-
 
 func TestPages(t *testing.T) {
 	c := startChromium(t)
+	languages := []string{"en", "de", "ja", "ar"}
+	if *screenshots != "" {
+		languages = append(languages, "zh-Hans")
+	}
 	for _, page := range pages {
-		for _, language := range []string{"en", "de", "ja", "ar"} {
+		for _, language := range languages {
 			if language == "ar" && !slices.Contains(shownRightToLeft, page.name) || language != "en" && page.name == "errors" {
 				continue
 			}

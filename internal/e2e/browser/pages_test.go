@@ -58,6 +58,16 @@ func (s site) linkURL() string {
 	return required.URL
 }
 
+// connectButton is linkURL for the host's own settings page.
+func (s site) connectButton() string {
+	s.t.Helper()
+	address, err := s.server.LinkURL(oauthmcp.NewContext(s.t.Context(), oauthmcp.Principal{Subject: "alice"}), "files", nil, "/settings")
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return address
+}
+
 func (w *web) beginLink(b *tab) site {
 	w.t.Helper()
 	s := w.embedded(oauthmcp.Config{LinkProviders: []oauthmcp.Provider{w.provider("files", "Files")}})
@@ -164,15 +174,15 @@ var pages = []struct {
 		b.follow(deny)
 	}, 200, []string{"Nothing was linked"}},
 	{"link-linked", func(w *web, b *tab) {
-		w.beginLink(b)
+		b.Open(w.beginLink(b).connectButton())
 		b.follow(allow)
 		b.follow("a")
-	}, 200, []string{"Your Files account is linked"}},
+	}, 200, []string{"Your Files account is linked", "Return to Notes"}},
 	{"link-signed-out", func(w *web, b *tab) {
 		cfg := twoProviders(w)
 		cfg.LinkProviders = []oauthmcp.Provider{w.provider("files", "Files")}
-		b.Open(w.embedded(cfg).linkURL())
-	}, 200, []string{"Sign in to link Files"}},
+		b.Open(w.embedded(cfg).connectButton())
+	}, 200, []string{"Sign in to link Files", "Return to Notes"}},
 
 	{"error-wrong-redirect", func(w *web, b *tab) {
 		b.Open(w.embedded(oauthmcp.Config{}).request(assistant.ClientID, otherSite+"/cb").url())
