@@ -108,15 +108,7 @@ func (f *Finder) ByID(ctx context.Context, id string) (*Resource, error) {
 	if m.Template == nil {
 		return nil, nil
 	}
-	res, err := f.Resolver.find(ctx, m, caller{hasGrant: true})
-	if err == nil && (res == nil || res.ID != id) {
-		// A no signs the person out, and their grant may be newer than what this replica remembers.
-		res, err = f.Resolver.renew(ctx, m)
-	}
-	if res == nil || res.ID != id {
-		return nil, err
-	}
-	return res, nil
+	return f.Resolver.findByID(ctx, m, id)
 }
 
 // Names reports whether a URL names res.

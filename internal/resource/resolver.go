@@ -84,8 +84,8 @@ func weigh(_ string, res *Resource) uint32 {
 
 // A caller says who wants a resource: a stranger if it is zero.
 type caller struct {
-	// hasGrant is set if a grant names the resource, and isClient if a client has authenticated.
-	hasGrant, isClient bool
+	// isClient is set if a client has authenticated.
+	isClient bool
 	// request is a call to the resource.
 	request *http.Request
 	// wantsGrant is set if a grant may be made for the answer. It would outlast a stale one, and end
@@ -107,7 +107,7 @@ func (r *Resolver) find(ctx context.Context, m Match, from caller) (*Resource, e
 		return nil, nil
 	}
 	// A customer's URL needs no share: all who send it wait for one answer, which is kept.
-	if !wasFound && !from.hasGrant && !r.isFirstURLOfToken(from.request, address) {
+	if !wasFound && !r.isFirstURLOfToken(from.request, address) {
 		share := r.guesses
 		if from.isClient {
 			share = r.clientsGuesses
@@ -118,7 +118,25 @@ func (r *Resolver) find(ctx context.Context, m Match, from caller) (*Resource, e
 		}
 		defer release()
 	}
-	return r.renew(ctx, m)
+	res, _, err := r.renew(ctx, m)
+	return res, err
+}
+
+// findByID returns nil unless the URL is still that of the resource which a grant names. A no signs the
+// person out, and their grant may be newer than an answer that is cached or under way. So a no comes
+// only from a question that began after this call.
+func (r *Resolver) findByID(ctx context.Context, m Match, id string) (*Resource, error) {
+	if res, ok := r.found.GetIfPresent(m.query.URL); ok && res.ID == id && time.Now().Before(res.ValidUntil) {
+		return res, nil
+	}
+	res, joined, err := r.renew(ctx, m)
+	if joined && err == nil && (res == nil || res.ID != id) {
+		res, _, err = r.renew(ctx, m)
+	}
+	if res == nil || res.ID != id {
+		return nil, err
+	}
+	return res, nil
 }
 
 // renewIfIdle makes do with the cached resource while many sign-ins are asking. Anyone can begin one.
@@ -127,7 +145,8 @@ func (r *Resolver) renewIfIdle(ctx context.Context, m Match, cached *Resource) (
 		return cached, nil
 	}
 	defer r.renewals.Release(1)
-	return r.renew(ctx, m)
+	res, _, err := r.renew(ctx, m)
+	return res, err
 }
 
 // isFirstURLOfToken reports whether a request has one of this server's access tokens, which has
@@ -140,11 +159,15 @@ func (r *Resolver) isFirstURLOfToken(request *http.Request, address string) bool
 	return r.firstURLs.SetIfAbsent(digest.Of(words[len(words)-1]), address) == address
 }
 
-// renew asks the host, once for all concurrent callers.
-func (r *Resolver) renew(ctx context.Context, m Match) (*Resource, error) {
-	// One request's hanging up must neither fail the others nor free its slot early.
-	shared, err, _ := r.flights.Do(m.query.URL, func() (any, error) { return r.ask(context.WithoutCancel(ctx), m.Template, m.query) })
-	return shared.(*Resource), err
+// renew asks the host, once for all concurrent callers. It reports whether it joined another's question.
+func (r *Resolver) renew(ctx context.Context, m Match) (res *Resource, joined bool, err error) {
+	joined = true
+	shared, err, _ := r.flights.Do(m.query.URL, func() (any, error) {
+		joined = false
+		// One request's hanging up must neither fail the others nor free its slot early.
+		return r.ask(context.WithoutCancel(ctx), m.Template, m.query)
+	})
+	return shared.(*Resource), joined, err
 }
 
 func (r *Resolver) ask(ctx context.Context, t *Template, q Query) (*Resource, error) {
