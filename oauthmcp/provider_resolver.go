@@ -9,7 +9,9 @@ import (
 
 	"golang.org/x/oauth2"
 
+	"github.com/gooauthmcp/go-oauthmcp/cimd"
 	"github.com/gooauthmcp/go-oauthmcp/internal/mistakes"
+	"github.com/gooauthmcp/go-oauthmcp/internal/netpolicy"
 	"github.com/gooauthmcp/go-oauthmcp/internal/oauthclient"
 	"github.com/gooauthmcp/go-oauthmcp/internal/safehttp"
 	"github.com/gooauthmcp/go-oauthmcp/internal/sharedissuer"
@@ -67,8 +69,9 @@ type TenantProvider struct {
 }
 
 // Validate names every mistake in p, for the host to show to the administrator before it saves p.
-// It does no I/O.
-func (p TenantProvider) Validate() error {
+// Pass Config.Network, whose zero value allows only a public issuer. It does no I/O, so a public name
+// that resolves to a private address is refused only at sign-in.
+func (p TenantProvider) Validate(network cimd.Network) error {
 	var m mistakes.List
 	if !tenantid.Valid(p.ID) {
 		m.Add("ID", "%.100q %s", p.ID, tenantid.Rule)
@@ -76,7 +79,7 @@ func (p TenantProvider) Validate() error {
 	if !tenantid.Valid(p.Tenant) {
 		m.Add("Tenant", "%.100q %s", p.Tenant, tenantid.Rule)
 	}
-	m.Check("Issuer", checkTenantIssuer(p.Issuer))
+	m.Check("Issuer", checkTenantIssuer(p.Issuer, network))
 	if p.ClientID == "" {
 		m.Add("ClientID", "is required")
 	}
@@ -92,11 +95,13 @@ func (p TenantProvider) Validate() error {
 	return errors.Join(m...)
 }
 
-func checkTenantIssuer(issuer string) error {
-	_, err := safehttp.ParseURL(issuer)
+func checkTenantIssuer(issuer string, network cimd.Network) error {
+	u, err := safehttp.ParseURL(issuer)
 	switch {
 	case err != nil:
 		return err
+	case netpolicy.Policy{Loopback: network.AllowLoopback}.CheckHost(u.Hostname()) != nil:
+		return errors.New("must be at a public address; only a development server, with Config.Network.AllowLoopback, reaches its own machine")
 	case len(issuer) > maxSubjectSize || strings.ContainsAny(issuer, "?# "): // OpenID Connect Discovery §3
 		return fmt.Errorf("must have no query, fragment or space, and at most %d bytes", maxSubjectSize)
 	case strings.Contains(issuer, "/.well-known/"):

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/cimd"
 	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/cache"
 	"github.com/gooauthmcp/go-oauthmcp/internal/call"
@@ -36,6 +37,7 @@ const (
 type tenantProviders struct {
 	resolver ProviderResolver
 	timeout  time.Duration
+	network  cimd.Network
 	http     *http.Client
 	clients  *cache.Cache[string, *tenantClient]
 	// lookups are for those who have yet to sign in.
@@ -48,7 +50,7 @@ func newTenantProviders(c *Config, meter *capacity.Meter) *tenantProviders {
 	}
 	guarded := &http.Client{Transport: newSafeClient(c, false).RoundTripper(maxTenantResponse)}
 	return &tenantProviders{
-		resolver: c.ProviderResolver, timeout: c.CallTimeout, lookups: meter.NewLookups(),
+		resolver: c.ProviderResolver, timeout: c.CallTimeout, network: c.Network, lookups: meter.NewLookups(),
 		http:    oauthclient.NewHTTPClient(guarded, c.CallTimeout),
 		clients: cache.ByString(cache.Options[string, *tenantClient]{Size: maxTenantClients}),
 	}
@@ -82,7 +84,7 @@ func (t *tenantProviders) find(ctx context.Context, q ProviderQuery) (provider, 
 	case cmp.Or(q.ID, p.ID) != p.ID || cmp.Or(q.Tenant, p.Tenant) != p.Tenant:
 		err = fmt.Errorf("ID, Tenant: the answer has %.100q and %.100q", p.ID, p.Tenant)
 	default:
-		err = p.Validate()
+		err = p.Validate(t.network)
 	}
 	if err != nil {
 		return provider{}, catalog.Unavailable.Because(fmt.Errorf("Config.ProviderResolver, for %+v: %w", q, err))

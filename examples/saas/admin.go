@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/gooauthmcp/go-oauthmcp/cimd"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
 
@@ -23,6 +24,8 @@ type admin struct {
 	db    database
 	notes *notes
 	srv   *oauthmcp.Server
+	// network says whether a provider may be on loopback.
+	network cimd.Network
 }
 
 func (a admin) mount(mux *http.ServeMux) {
@@ -79,7 +82,7 @@ func (a admin) put(r *http.Request, id string) error {
 	}
 	c := customer{ID: id, Name: cmp.Or(in.Name, id), SSO: in.SSO}
 	if c.SSO != nil {
-		if err := c.provider().Validate(); err != nil {
+		if err := c.provider().Validate(a.network); err != nil {
 			return badRequestError{fmt.Errorf("sso: %w", err)}
 		}
 	}

@@ -108,7 +108,7 @@ func newHandler(f flags, store stores.Store, key oauthmcp.Key, adminToken string
 	tools := srv.Protect(gosdk.Handler(srv, newNotesServer(kept), &mcp.StreamableHTTPOptions{Stateless: true}))
 	mux.Handle("/mcp", tools)
 	mux.Handle("/t/{customer}/mcp", tools)
-	admin{token: adminToken, db: db, notes: kept, srv: srv}.mount(mux)
+	admin{token: adminToken, db: db, notes: kept, srv: srv, network: cfg.Network}.mount(mux)
 	if f.demoLogin {
 		login.Mount(mux)
 	}

@@ -123,6 +123,7 @@ func TestAdminRefusesBadRequests(t *testing.T) {
 	for body, cause := range map[string]string{
 		`{"member":[]}`: "member", `{} {}`: "more after", `{"name":"` + strings.Repeat("a", 1<<20) + `"}`: "too large",
 		`{"sso":{"issuer":"http://idp.example","client_id":"c"}}`: "https", `{"sso":{"issuer":"https://idp.example"}}`: "ClientID",
+		`{"sso":{"issuer":"https://sso.internal","client_id":"c"}}`: "public address",
 	} {
 		s.expect(nil, "PUT /admin/customers/acme", "secret", body, http.StatusBadRequest, cause)
 	}
