@@ -60,6 +60,9 @@ func (b *browser) askOrApprove(ctx context.Context, query string, user User) err
 		if err != nil {
 			return err
 		}
+		if earlier != nil && hasWorkspaces {
+			skip = offer.Workspaces[0].Continues(earlier.Workspace)
+		}
 		if skip {
 			return b.approveUser(ctx, owner, earlier)
 		}
@@ -78,7 +81,9 @@ func (b *browser) askOrApprove(ctx context.Context, query string, user User) err
 func (b *browser) signIn(query string) SignIn {
 	req := b.request
 	tenant := req.resource.Tenant
-	if tenant == "" && req.device != nil { // they will mean the provider with which they came to type the code
+	// They will mean the provider with which they came to type the code. Anyone can name any tenant
+	// there, so it takes workspaces to keep that provider's people inside it.
+	if tenant == "" && req.device != nil && req.resource.HasWorkspaces {
 		tenant = req.device.tenant
 	}
 	return SignIn{

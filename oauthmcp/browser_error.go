@@ -77,6 +77,9 @@ func (b *browser) errorPage(failure *catalog.Error, helpURL, returnURL string) E
 		view.RestartURL = b.start
 	case failure.Code == "access_denied" || failure.Entry == catalog.OtherAccount:
 		view.User = display.Name(b.account)
+		if failure.Entry == catalog.WorkspaceRefused && b.form != nil { // it was on the page, which may have others
+			view.RestartURL = b.start
+		}
 		if b.canSwitch && b.start != "" {
 			view.Switch = &Form{Method: http.MethodPost, Action: b.start}
 		}

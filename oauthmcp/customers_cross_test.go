@@ -42,7 +42,7 @@ func TestNoCredentialCrossesBetweenCustomers(t *testing.T) {
 		"consent form": func(_ *testing.T, s *saas) {
 			page := s.app.Authorize("dual", "resource", acmeURL)
 			page.Fields.Set("resource", globexURL)
-			s.Seen(s.allow(page, "globex")).Fails(403, "no_workspace")
+			s.Seen(s.allow(page, "globex")).Fails(403, "workspace_refused")
 			token := s.redeem(s.allow(page, "acme")).AccessToken
 			s.callAt(globexURL, token).Fails(401, "invalid_token")
 			s.wantIn(s.callAt(acmeURL, token), "acme", "acme")

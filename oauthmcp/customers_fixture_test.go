@@ -25,6 +25,8 @@ type customer struct {
 	rowID   string
 	members []string
 	scopes  []string
+	// membership is the MembershipID of all its members.
+	membership string
 	// sso is its provider's issuer, if it has one.
 	sso string
 }
@@ -99,7 +101,7 @@ func (s *saas) ResolveWorkspaces(_ context.Context, q oauthmcp.WorkspaceQuery) (
 	defer s.customersMu.Unlock()
 	for name, c := range s.customers {
 		if name == q.SSOTenant || slices.Contains(c.members, q.Subject) {
-			found = append(found, oauthmcp.Workspace{ID: name, Name: "Team " + name, Tenant: name, Scopes: c.scopes})
+			found = append(found, oauthmcp.Workspace{ID: name, Name: "Team " + name, Tenant: name, Scopes: c.scopes, MembershipID: c.membership})
 		}
 	}
 	slices.SortFunc(found, func(a, b oauthmcp.Workspace) int { return cmp.Compare(a.ID, b.ID) })

@@ -35,7 +35,7 @@ func TestNewRefusesAProviderResolverThatNoSignInReaches(t *testing.T) {
 
 func TestTheLogNamesTheSettingThatACustomersSignInLacks(t *testing.T) {
 	onLoopback := oauthmcp.ProviderResolverFunc(func(context.Context, oauthmcp.ProviderQuery) (oauthmcp.TenantProvider, error) {
-		return oauthmcp.TenantProvider{ID: "acme", Tenant: "acme", Issuer: "http://127.0.0.1", ClientID: "notes"}, nil // refused before any dial
+		return oauthmcp.TenantProvider{ID: "acme", Tenant: "acme", Issuer: "http://127.0.0.1", ClientID: "notes"}, nil // refused by its spelling
 	})
 	for want, resolver := range map[string]oauthmcp.ProviderResolver{"needs Config.ProviderResolver": nil, "Config.Network.AllowLoopback": onLoopback} {
 		s := testkit.New(t, func(c *oauthmcp.Config) {
@@ -45,9 +45,6 @@ func TestTheLogNamesTheSettingThatACustomersSignInLacks(t *testing.T) {
 			})
 		})
 		page := s.Client().Authorize("")
-		if resolver != nil {
-			page = s.Submit(page, "decision", "allow")
-		}
 		if page.Status < 500 || !strings.Contains(s.Log(), want) {
 			t.Errorf("the page is %d, and the log lacks %q:\n%s", page.Status, want, s.Log())
 		}
@@ -56,7 +53,7 @@ func TestTheLogNamesTheSettingThatACustomersSignInLacks(t *testing.T) {
 
 func TestSomeoneWhoLeftOneWorkspaceIsNotToldThatTheyHaveNone(t *testing.T) {
 	inSaaS(t, func(t *testing.T, s *saas) {
-		token := s.connect("dual", testkit.Resource, "acme").AccessToken
+		token, page := s.connect("dual", testkit.Resource, "acme").AccessToken, s.app.Authorize("dual")
 		s.change(func(customers map[string]*customer) { customers["acme"].members = nil })
 		time.Sleep(2 * time.Minute)
 		r := s.callAt(testkit.Resource, token)
@@ -64,8 +61,11 @@ func TestSomeoneWhoLeftOneWorkspaceIsNotToldThatTheyHaveNone(t *testing.T) {
 			t.Errorf("%d %s", r.Status, body)
 		}
 
-		s.change(func(customers map[string]*customer) { customers["acme"].members = []string{"dual"} })
-		time.Sleep(2 * time.Minute)
-		s.wantIn(s.callAt(testkit.Resource, token), "acme", "acme")
+		refused := s.allow(page, "acme")
+		s.Seen(refused).Fails(403, "workspace_refused")
+		if wantText(t, refused.Text(), "cannot connect that workspace", "Start again"); strings.Contains(refused.Text(), "has no workspace") {
+			t.Error(refused.Text())
+		}
+		s.wantIn(s.Call(s.connect("dual", testkit.Resource, "").AccessToken), "globex", "globex")
 	})
 }

@@ -108,7 +108,7 @@ func TestTheWorkspaceIsChosenAfterTheCallback(t *testing.T) {
 		s.Store.SetHook(nil)
 		s.wantIn(s.callAt(acmeURL, s.redeem(s.Submit(page, "", "")).AccessToken), "acme", "support")
 
-		s.Seen(s.allow(ask(), "personal")).Fails(403, "no_workspace")
+		s.Seen(s.allow(ask(), "personal")).Fails(403, "workspace_refused")
 		page = ask()
 		page.Fields.Set("workspace", "sales")
 		s.Seen(s.Submit(page, "decision", "deny")).Fails(303, "user_declined")
@@ -277,7 +277,10 @@ func TestACustomersProviderIsReachedOnlyAtPublicAddresses(t *testing.T) {
 		})
 		b := s.Browser("")
 		b.Client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-		page := s.Submit(s.Open(b, s.Register("").AuthorizeURL()), "decision", "allow")
+		page := s.Open(b, s.Register("").AuthorizeURL())
+		if page.Status == http.StatusOK {
+			page = s.Submit(page, "decision", "allow")
+		}
 		if (page.Status == http.StatusSeeOther) != allowed || (requests.Load() > 0) != allowed {
 			t.Errorf("with AllowLoopback %t the page is %d, after %d requests to the provider", allowed, page.Status, requests.Load())
 		}

@@ -39,14 +39,14 @@ func TestNoWorkspaceIsRefusedOneIsShownAndSeveralAreChosenFrom(t *testing.T) {
 func TestThePostedWorkspaceIsCheckedAgain(t *testing.T) {
 	inSaaS(t, func(_ *testing.T, s *saas) {
 		for _, forged := range []string{"globex", "unknown", "a\x00b", strings.Repeat("a", 200)} {
-			s.Seen(s.allow(s.app.Authorize("alice"), forged)).Fails(403, "no_workspace")
+			s.Seen(s.allow(s.app.Authorize("alice"), forged)).Fails(403, "workspace_refused")
 		}
-		s.Seen(s.allow(s.app.Authorize("dual", "resource", acmeURL), "globex")).Fails(403, "no_workspace")
+		s.Seen(s.allow(s.app.Authorize("dual", "resource", acmeURL), "globex")).Fails(403, "workspace_refused")
 
 		// The press is for the one that was shown, and not for the one that is now the only one.
 		page := s.app.Authorize("alice")
 		s.change(func(all map[string]*customer) { all["acme"].members, all["globex"].members = nil, []string{"alice"} })
-		s.Seen(s.allow(page, "")).Fails(403, "no_workspace")
+		s.Seen(s.allow(page, "")).Fails(403, "workspace_refused")
 		s.wantIn(s.Call(s.connect("alice", testkit.Resource, "").AccessToken), "globex", "globex")
 	})
 }
@@ -56,7 +56,7 @@ func TestLeavingAWorkspaceEndsAccessToItAlone(t *testing.T) {
 		acme, globex := s.connect("dual", testkit.Resource, "acme"), s.connect("dual", testkit.Resource, "globex")
 		stream := openGuardedStream(t, s.Server, acme.AccessToken)
 		s.change(func(all map[string]*customer) { all["acme"].members = nil })
-		s.app.Refresh(acme.RefreshToken).Fails(400, "no_workspace")
+		s.app.Refresh(acme.RefreshToken).Fails(400, "workspace_refused")
 		time.Sleep(time.Minute + time.Second)
 		s.Call(acme.AccessToken).Fails(401, "invalid_token")
 		if stream.Err() == nil {
@@ -78,7 +78,7 @@ func TestAWorkspacesScopesLimitItsGrants(t *testing.T) {
 				t.Errorf("the scopes are %q", p.Scopes)
 			}
 		}
-		s.Seen(s.app.Authorize("alice", "scope", "notes:write")).Fails(403, "no_workspace")
+		s.Seen(s.app.Authorize("alice", "scope", "notes:write")).Fails(403, "workspace_refused")
 	})
 }
 
@@ -149,7 +149,7 @@ func TestACredentialWithoutAWorkspaceTakesTheOnlyOneOrIsRefused(t *testing.T) {
 		s.wantIn(s.Call("key dual acme"), "acme", "acme")
 		s.wantIn(s.Call("key client:robot"), "globex", "globex")
 		s.Call("key dual").Fails(403, "workspace_not_chosen")
-		s.Call("key gina acme").Fails(403, "no_workspace")
+		s.Call("key gina acme").Fails(403, "workspace_refused")
 		s.wantIn(s.Call(s.token("carol")), "acme", "acme")
 		robot := &testkit.Client{Server: s.Server, ID: "robot", Secret: secret}
 		s.wantIn(s.Call(robot.Post("token", "grant_type", "client_credentials", "resource", testkit.Resource).OK().AccessToken), "globex", "globex")
@@ -169,6 +169,7 @@ func TestAWorkspaceResolversBadAnswerIsAnOutage(t *testing.T) {
 	inSaaS(t, func(t *testing.T, s *saas) {
 		for want, bad := range map[string][]oauthmcp.Workspace{
 			"[0].ID": {{}}, "[1].ID": {{ID: "a"}, {ID: "a"}}, "[0].Tenant": {{ID: "a", Tenant: "a b"}}, "10,000": make([]oauthmcp.Workspace, 10_001),
+			"[0].MembershipID": {{ID: "a", MembershipID: strings.Repeat("m", 129)}},
 		} {
 			answer = bad
 			s.Seen(s.app.Authorize("alice")).Fails(503, "unavailable")

@@ -31,7 +31,7 @@ func TestAnOutsideTokenIsNeverWithoutAWorkspace(t *testing.T) {
 			t.Errorf("the named workspace is %q, and the only one %q", named, only)
 		}
 		s.Call(issue(nil)).Fails(http.StatusForbidden, "workspace_not_chosen")
-		s.Call(issue(oauthmcptest.Claims{"sub": "bob", "team": "blue"})).Fails(http.StatusForbidden, "no_workspace")
+		s.Call(issue(oauthmcptest.Claims{"sub": "bob", "team": "blue"})).Fails(http.StatusForbidden, "workspace_refused")
 
 		mustRevoke(t, s, oauthmcp.Selector{Workspace: "blue"})
 		wantInvalidToken(t, s.Call(blue), "revoked")

@@ -125,6 +125,9 @@ func (b *browser) actOnAnswer(ctx context.Context, in signedIn) error {
 		return err
 	}
 
+	if !b.request.resource.HasWorkspaces {
+		in.Workspace = "" // no page has asked for one
+	}
 	decision, err := b.admitExternal(ctx, admit.Approval, in)
 	if errors.Is(err, catalog.WorkspaceNotChosen) {
 		return cmp.Or(b.askForWorkspace(decision), errAskedForWorkspace)

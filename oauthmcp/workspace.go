@@ -32,14 +32,19 @@ type Workspace struct {
 	Tenant string
 	// Scopes, unless empty, are the only ones that the person may have there.
 	Scopes []string
+	// MembershipID, if set, is new each time that the person joins: the ID or the creation time of
+	// your membership's row, in up to 128 bytes. A grant from an earlier membership then ends even if
+	// it was never used while they were away.
+	MembershipID string
 }
 
 // A WorkspaceResolver says what a person may connect. It is asked for the consent page, at
-// approval and at every token issue, and by the guard once per EntitlementTTL. So leaving a
-// workspace ends access to it.
+// approval and at every token issue, and by the guard once per EntitlementTTL. Once it leaves out a
+// grant's workspace, the person's grants there are revoked, and stay so if they join again.
 type WorkspaceResolver interface {
 	// ResolveWorkspaces returns up to 10,000 workspaces that q.Subject is a member of, in the order
-	// to show them. None is a refusal, and so is ErrDenied. Any other error is an outage.
+	// to show them. None is a refusal, and so is ErrDenied. Any other error is an outage, which
+	// revokes nothing.
 	ResolveWorkspaces(ctx context.Context, q WorkspaceQuery) ([]Workspace, error)
 }
 
@@ -88,7 +93,11 @@ func workspacesHook(resolver WorkspaceResolver, timeout time.Duration) func(cont
 			checked, err = checkWorkspaces(found, q.ID)
 		}
 		if err != nil {
-			return nil, classify(fmt.Errorf("Config.WorkspaceResolver: %w", err), catalog.NoWorkspace, catalog.Unavailable)
+			refusal := catalog.NoWorkspace
+			if q.ID != "" { // they may have others
+				refusal = catalog.WorkspaceRefused
+			}
+			return nil, classify(fmt.Errorf("Config.WorkspaceResolver: %w", err), refusal, catalog.Unavailable)
 		}
 		return checked, nil
 	}
@@ -108,6 +117,8 @@ func checkWorkspaces(found []Workspace, id string) (checked []admit.Workspace, e
 			return nil, fmt.Errorf("[%d].ID: %.200q is a repeat, or not 1 to %d bytes of UTF-8 on one line", i, w.ID, maxWorkspaceIDSize)
 		case w.Tenant != "" && !tenantid.Valid(w.Tenant):
 			return nil, fmt.Errorf("[%d].Tenant: %.100q %s", i, w.Tenant, tenantid.Rule)
+		case len(w.MembershipID) > maxWorkspaceIDSize:
+			return nil, fmt.Errorf("[%d].MembershipID: is over the limit of %d bytes", i, maxWorkspaceIDSize)
 		}
 		seen[w.ID] = true
 		w.Name, w.Scopes = cmp.Or(display.Name(w.Name), display.Name(w.ID)), slices.Clone(w.Scopes)

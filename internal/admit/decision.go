@@ -97,7 +97,7 @@ func (d *Decision) NewGrant(c *clients.Client) *grant.Grant {
 		g.HostTenant = p.Tenant
 	}
 	if len(d.Workspaces) == 1 {
-		g.Workspace = grant.Workspace{ID: p.Workspace, Name: d.Workspaces[0].Name}
+		g.Workspace = d.Workspaces[0].forGrant()
 	}
 	g.Cap(d.MaxAge)
 	return g

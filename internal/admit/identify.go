@@ -71,7 +71,10 @@ func (c *check) linkAccount(ctx context.Context, external *ExternalUser) error {
 	}
 	p := &c.Principal
 	p.Subject, p.Data = cmp.Or(user.Subject, c.Person.OwnSubject()), user.Data
-	p.Tenant, p.Workspace = cmp.Or(p.Tenant, user.Tenant), cmp.Or(user.Workspace, p.Workspace)
+	p.Tenant, p.Workspace = cmp.Or(p.Tenant, user.Tenant), cmp.Or(p.Workspace, user.Workspace)
 	c.Name, c.Profile = cmp.Or(user.Name, u.Email, u.Name, u.Subject), profileOf(u.Identity, user)
+	if user.Workspace != "" && user.Workspace != p.Workspace { // what was approved for one never opens the other
+		return catalog.WorkspaceRefused.Because(errors.New("the credential is for one workspace, and Config.Accounts allows only another"))
+	}
 	return nil
 }

@@ -33,6 +33,8 @@ type Request struct {
 	Tenant string
 	// Workspace is the one that was chosen or that the credential names, if any.
 	Workspace string
+	// GrantedIn is what a grant remembers of that workspace.
+	GrantedIn grant.Workspace
 	// Entitlements are those that the credential itself carries.
 	Entitlements []string
 
@@ -62,7 +64,7 @@ func LookedUp(c *clients.Client) Client { return Client{ID: c.ID(), Kind: c.Kind
 func ForGrant(way Way, g *grant.Grant, res *resource.Resource) Request {
 	r := Request{
 		Way: way, Client: Client{ID: g.Client.ID, Kind: clients.Kind(g.Client.Kind)}, Resource: res, Scope: g.Scope,
-		Subject: g.Subject, Person: g.Person, Tenant: g.HostTenant, Workspace: g.Workspace.ID,
+		Subject: g.Subject, Person: g.Person, Tenant: g.HostTenant, Workspace: g.Workspace.ID, GrantedIn: g.Workspace,
 		Actor: g.Exchange.Actor, Grant: g, GrantID: g.ID, Cutoffs: g.Cutoffs,
 	}
 	r.Client.Unproven = g.DeviceFlow && clients.IsUnprovenOnDevice(r.Client.Kind, !g.Client.MustAuthenticate)

@@ -35,7 +35,8 @@ func (c *check) recognizeAtTenantProvider(ctx context.Context, u *ExternalUser) 
 }
 
 // checkTenantProvider checks that the tenant still has the provider that vouched for the person,
-// and has not come under managed authorization since. Otherwise they have to sign in again.
+// and has not come under managed authorization since. Otherwise they have to sign in again,
+// even if that change is undone.
 func (c *check) checkTenantProvider(ctx context.Context) (err error) {
 	if c.Person.TenantProvider == "" {
 		return nil
@@ -54,7 +55,7 @@ func (c *check) checkTenantProvider(ctx context.Context) (err error) {
 	case !errors.Is(err, ErrProviderGone):
 		return err
 	case c.request.Grant != nil:
-		return grant.Gone("The organization no longer has the provider at which the person signed in.")
+		return cmp.Or(c.gate.EndGrant(ctx, c.request.Grant, "tenant"), grant.Gone("The organization no longer has the provider at which the person signed in."))
 	}
 	return ErrStaleProof
 }

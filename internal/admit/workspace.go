@@ -14,6 +14,19 @@ import (
 type Workspace struct {
 	ID, Name, Tenant string
 	Scopes           []string
+	MembershipID     string
+}
+
+// Continues reports whether w is still the membership that a grant was made in, as far as the grant
+// and the host's answer can tell.
+func (w Workspace) Continues(granted grant.Workspace) bool {
+	rejoined := granted.MembershipID != "" && w.MembershipID != "" && w.MembershipID != granted.MembershipID
+	leftTenant := granted.Tenant != "" && w.Tenant != granted.Tenant
+	return !rejoined && !leftTenant
+}
+
+func (w Workspace) forGrant() grant.Workspace {
+	return grant.Workspace{ID: w.ID, Name: w.Name, Tenant: w.Tenant, MembershipID: w.MembershipID}
 }
 
 // A WorkspaceQuery asks for someone's workspaces, as in oauthmcp.WorkspaceQuery.
@@ -32,21 +45,14 @@ func (c *check) workspace(ctx context.Context) error {
 		return nil
 	case c.gate.Workspaces == nil && way == APIKey:
 		return nil // the host has just named it
-	case c.gate.Workspaces == nil: // another replica may have it
-		return errors.New("the access is for a workspace, and Config.WorkspaceResolver is not set")
+	case c.gate.Workspaces == nil && c.request.GrantID != "": // another replica may have it
+		return errors.New("the grant is for a workspace, and Config.WorkspaceResolver is not set")
+	case c.gate.Workspaces == nil:
+		return catalog.HostMistake.Because(errors.New("a hook has set the Workspace of a User or an OldGrant, which needs Config.WorkspaceResolver"))
 	}
-	found, err := c.gate.Workspaces(ctx, WorkspaceQuery{
-		Subject: p.Subject, ClientID: p.ClientID, Resource: p.ResourceURL, SSOTenant: c.Person.Tenant, ID: p.Workspace,
-	})
+	found, err := c.memberships(ctx)
 	if err != nil {
-		return c.refuseWorkspace(err)
-	}
-	found = slices.DeleteFunc(found, func(w Workspace) bool { return !c.mayConnect(w) })
-	switch {
-	case len(found) == 0 && p.Workspace != "":
-		return c.refuseWorkspace(catalog.NoWorkspace.Withf("The account is not in the workspace that the connection is for."))
-	case len(found) == 0:
-		return c.refuseWorkspace(catalog.NoWorkspace)
+		return c.refuseWorkspace(c.endIfLeft(ctx, err))
 	}
 	c.Workspaces = found
 	switch {
@@ -58,6 +64,27 @@ func (c *check) workspace(ctx context.Context) error {
 		return nil
 	}
 	return c.refuseWorkspace(catalog.WorkspaceNotChosen)
+}
+
+// memberships returns the workspaces that the principal may connect: at least one, or else the
+// host's no or an outage.
+func (c *check) memberships(ctx context.Context) ([]Workspace, error) {
+	p := &c.Principal
+	found, err := c.gate.Workspaces(ctx, WorkspaceQuery{
+		Subject: p.Subject, ClientID: p.ClientID, Resource: p.ResourceURL, SSOTenant: c.Person.Tenant, ID: p.Workspace,
+	})
+	found = slices.DeleteFunc(found, func(w Workspace) bool { return !c.mayConnect(w) })
+	switch {
+	case err != nil:
+		return nil, err
+	case len(found) == 0 && p.Workspace == "":
+		return nil, catalog.NoWorkspace
+	case len(found) == 0:
+		return nil, catalog.WorkspaceRefused.Withf("The account is not in the workspace that the connection is for.")
+	case !found[0].Continues(c.request.GrantedIn):
+		return nil, catalog.WorkspaceRefused.Withf("The connection is from an earlier membership of its workspace.")
+	}
+	return found, nil
 }
 
 // mayConnect holds the host's answer to the question, so that a loose query admits nobody.
@@ -75,7 +102,8 @@ func (c *check) mayConnect(w Workspace) bool {
 	return p.Resource.Tenant == "" || tenant == p.Resource.Tenant
 }
 
-// enter gives the principal a workspace. A grant keeps the first that it gets.
+// enter gives the principal a workspace. A grant keeps the first that it gets, and likewise the
+// first tenant and membership.
 func (c *check) enter(ctx context.Context, w Workspace) error {
 	p := &c.Principal
 	p.Workspace, p.Tenant = w.ID, cmp.Or(w.Tenant, p.Tenant)
@@ -83,11 +111,15 @@ func (c *check) enter(ctx context.Context, w Workspace) error {
 		scopes := &p.Resource.Scopes
 		p.Scopes, p.Obtainable = scopes.Within(p.Scopes, w.Scopes), scopes.Within(p.Obtainable, w.Scopes)
 		if scopes.LostAll(c.request.Scope, p.Scopes) {
-			return c.refuseWorkspace(catalog.NoWorkspace.Withf("In %s, the account has none of the permissions that were asked for.", w.Name))
+			return c.refuseWorkspace(catalog.WorkspaceRefused.Withf("In %s, the account has none of the permissions that were asked for.", w.Name))
 		}
 	}
-	if g := c.request.Grant; g != nil && (g.Workspace.ID != w.ID || g.Tenant() != p.Tenant) {
-		return c.gate.Grants.Join(ctx, g, grant.Workspace{ID: w.ID, Name: w.Name}, p.Tenant)
+	g := c.request.Grant
+	if g == nil {
+		return nil
+	}
+	if had := g.Workspace; had.ID != w.ID || had.Tenant != w.Tenant || (had.MembershipID == "" && w.MembershipID != "") {
+		return c.gate.Grants.Join(ctx, g, w.forGrant(), p.Tenant)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package admit_test
 
 import (
 	"context"
+	"slices"
 	"testing"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
@@ -19,6 +20,11 @@ func (m *membership) ResolveWorkspaces(context.Context, oauthmcp.WorkspaceQuery)
 	return []oauthmcp.Workspace{m.workspace}, m.err
 }
 
+// namesWorkspace are the ways that begin with a grant, and so ask about its workspace alone.
+var namesWorkspace = []admit.Way{
+	admit.Redemption, admit.DeviceCode, admit.Refresh, admit.LinkedAccount, admit.UserInfo, admit.TokenExchange, admit.Introspection,
+}
+
 func TestEveryWayInMeetsEveryReasonOfAWorkspace(t *testing.T) {
 	for name, inner := range ways {
 		for _, r := range []struct {
@@ -28,7 +34,7 @@ func TestEveryWayInMeetsEveryReasonOfAWorkspace(t *testing.T) {
 		}{
 			{"all is well", func(*membership) {}, admitted},
 			{"the person has left", func(m *membership) { m.err = oauthmcp.ErrDenied }, "no_workspace"},
-			{"it allows none of the scopes", func(m *membership) { m.workspace.Scopes = []string{"other"} }, "no_workspace"},
+			{"it allows none of the scopes", func(m *membership) { m.workspace.Scopes = []string{"other"} }, "workspace_refused"},
 			{"the host is down", func(m *membership) { m.err = testkit.ErrOutage }, "unavailable"},
 		} {
 			m := &membership{workspace: oauthmcp.Workspace{ID: "sales", Tenant: "acme"}}
@@ -40,8 +46,10 @@ func TestEveryWayInMeetsEveryReasonOfAWorkspace(t *testing.T) {
 			want := r.want
 			if admit.Skipped[name][admit.InWorkspace] != "" {
 				want = admitted
-			} else if name == admit.AccessToken && want == "no_workspace" {
+			} else if name == admit.AccessToken && (want == "no_workspace" || want == "workspace_refused") {
 				want = "invalid_token" // so that the client authorizes again, perhaps for another workspace
+			} else if want == "no_workspace" && slices.Contains(namesWorkspace, name) {
+				want = "workspace_refused"
 			}
 			try(t, string(name)+"/"+r.name, withWorkspaces, func(*world) { r.apply(m) }, want)
 		}

@@ -103,9 +103,12 @@ func (g *Grant) fields(c *codec) {
 	c.flag(100, &g.OpenID.EmailVerified)
 
 	c.number(103, &g.OldSignInAt)
+
+	c.text(106, &g.Workspace.Tenant)
+	c.text(107, &g.Workspace.MembershipID)
 }
 
-const lastTag = 103
+const lastTag = 107
 
 // format keeps a grant from a release that would ignore a field which narrows its access.
 func (g *Grant) format() seal.Format {

@@ -16,7 +16,7 @@ var unexported = cmp.AllowUnexported(Grant{}, Binding{}, firstUse{})
 // fullGrant has a value of its own in every field that a record keeps.
 func fullGrant() *Grant {
 	g := &Grant{
-		HostTenant: "T", Workspace: Workspace{ID: "w", Name: "W"},
+		HostTenant: "T", Workspace: Workspace{ID: "w", Name: "W", Tenant: "wt", MembershipID: "wm"},
 		Subject: "alice", Resource: "r", Scope: "a b", HostData: "\x00\xff",
 		Client: Client{ID: "c", Name: "né", Kind: 2, Redirect: "u", MustAuthenticate: true, MayRefresh: true},
 		Person: Person{
@@ -57,7 +57,8 @@ const fullRecord = "0105616c696365" + "020172" + "0303612062" + "040200ff" +
 	"4d014a" + "4e0102" + "4f00" + "5000" +
 	"540158" + "550170" + "560125" +
 	"5a014f" + "5b016e" + "5c014e" + "5d0145" + "5e010a" + "6400" +
-	"670108"
+	"670108" +
+	"6a027774" + "6b02776d"
 
 func TestRecordFormatIsStable(t *testing.T) {
 	if got := hex.EncodeToString(fullGrant().encode()); got != fullRecord {

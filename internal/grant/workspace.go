@@ -8,7 +8,12 @@ import (
 
 // A Workspace is the one of the host's workspaces that a grant is limited to. Its Name is as the
 // person saw it.
-type Workspace struct{ ID, Name string }
+type Workspace struct {
+	ID, Name string
+	// Tenant is the workspace's own, and MembershipID tells the person's membership from a later one.
+	// The host need give neither.
+	Tenant, MembershipID string
+}
 
 // Join limits a grant that was made without them to a workspace, and to that workspace's tenant.
 // It updates g. The store cannot file the grant anew, so a revocation of either reaches it by its

@@ -43,6 +43,7 @@ var Advice = map[*catalog.Entry]string{
 
 	catalog.NotEntitled:             "error.not_entitled",
 	catalog.NoWorkspace:             "error.no_workspace",
+	catalog.WorkspaceRefused:        "error.workspace_refused",
 	catalog.WrongTenant:             "error.wrong_organization",
 	catalog.UnknownIdentityProvider: "error.organization_not_set_up",
 	catalog.SharedIssuer:            "error.organization_not_set_up",

@@ -78,9 +78,12 @@ func TestCustomers(t *testing.T) {
 		_, tokens := signedIn(w)
 		return w.withEffects(func() *testkit.Response { return w.callCustomer(tokens.AccessToken) }, func(result) { w.inSales(tokens) })
 	}}
+	// The leaver's grant has ended by the time that their others are looked for.
+	leaver := call.denied("ResolveWorkspaces", "invalid_token")
+	leaver.survives = []string{"ListGrants"}
 	sweep(t,
 		choice,
-		choice.denied("ResolveWorkspaces", "no_workspace"),
+		choice.denied("ResolveWorkspaces", "workspace_refused"),
 		// The callback has used the state up, which reading it back shows.
 		flow{name: "choice after the callback", survives: []string{"ConsumeCode"}, prepare: choose("")},
 		flow{name: "from the authorization request to the consent page", prepare: func(w *world) attempt {
@@ -100,7 +103,7 @@ func TestCustomers(t *testing.T) {
 			}
 		}},
 		call,
-		call.denied("ResolveWorkspaces", "invalid_token"),
+		leaver,
 		flow{name: "refresh", prepare: func(w *world) attempt {
 			c, tokens := signedIn(w)
 			return w.withEffects(func() *testkit.Response { return c.Refresh(tokens.RefreshToken) }, func(r result) { w.inSales(r.Response) })

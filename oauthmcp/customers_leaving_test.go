@@ -1,0 +1,142 @@
+package oauthmcp_test
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
+	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
+)
+
+// setMembers changes acme's members, and waits until no decision is cached.
+func (s *saas) setMembers(names ...string) {
+	s.change(func(all map[string]*customer) { all["acme"].members = names })
+	time.Sleep(time.Minute + time.Second)
+}
+
+func (s *saas) wantRevoked(reasons ...string) {
+	s.T.Helper()
+	var got []string
+	for _, e := range s.Events(oauthmcp.EventRevoked) {
+		got = append(got, e.Reason)
+	}
+	if !slices.Equal(got, reasons) {
+		s.T.Errorf("grants were revoked for %q, want %q", got, reasons)
+	}
+}
+
+// editingWorkspaces passes each answer of the fixture's resolver through edit.
+func editingWorkspaces(edit func(oauthmcp.WorkspaceQuery, []oauthmcp.Workspace) ([]oauthmcp.Workspace, error)) testkit.Option {
+	return func(c *oauthmcp.Config) {
+		inner := c.WorkspaceResolver
+		c.WorkspaceResolver = oauthmcp.WorkspaceResolverFunc(func(ctx context.Context, q oauthmcp.WorkspaceQuery) ([]oauthmcp.Workspace, error) {
+			found, _ := inner.ResolveWorkspaces(ctx, q)
+			return edit(q, found)
+		})
+	}
+}
+
+func TestALeaversTokensStayDeadWhenTheyReturn(t *testing.T) {
+	for _, use := range []func(*saas, *testkit.Response){
+		func(s *saas, tokens *testkit.Response) { s.Call(tokens.AccessToken).Fails(401, "invalid_token") },
+		func(s *saas, tokens *testkit.Response) {
+			s.app.Refresh(tokens.RefreshToken).Fails(400, "workspace_refused")
+		},
+	} {
+		inSaaS(t, func(_ *testing.T, s *saas) {
+			used, unused := s.connect("dual", testkit.Resource, "acme"), s.connect("dual", acmeURL, "")
+			elsewhere, colleague := s.connect("dual", testkit.Resource, "globex"), s.connect("alice", testkit.Resource, "")
+			s.setMembers("alice")
+			use(s, used)
+			s.setMembers("alice", "dual")
+
+			s.Call(used.AccessToken).Fails(401, "invalid_token")
+			s.app.Refresh(used.RefreshToken).Fails(400, "invalid_refresh_token")
+			s.callAt(acmeURL, unused.AccessToken).Fails(401, "invalid_token")
+			s.wantRevoked("workspace", "workspace")
+			s.Call(elsewhere.AccessToken).OK()
+			s.Call(colleague.AccessToken).OK()
+			s.wantIn(s.Call(s.connect("dual", testkit.Resource, "acme").AccessToken), "acme", "acme") // nobody is banned
+		})
+	}
+}
+
+func TestOnlyTheHostsNoEndsAGrantInAWorkspace(t *testing.T) {
+	var atShared, atOwn error
+	inSaaS(t, func(_ *testing.T, s *saas) {
+		shared, own := s.connect("alice", testkit.Resource, ""), s.connect("alice", acmeURL, "")
+		atShared = testkit.ErrOutage
+		s.Call(shared.AccessToken).Fails(503, "unavailable")
+		s.app.Refresh(shared.RefreshToken).Fails(503, "unavailable")
+		atShared = nil
+		s.change(func(all map[string]*customer) { all["acme"].scopes = []string{"other"} })
+		s.app.Refresh(shared.RefreshToken).Fails(400, "workspace_refused") // she is still a member
+		s.change(func(all map[string]*customer) { all["acme"].scopes = nil })
+		s.Call(shared.AccessToken).OK()
+		s.wantRevoked()
+
+		// A no at one resource says nothing of another, whether that has a yes or an outage.
+		for _, atOwn = range []error{nil, testkit.ErrOutage} {
+			atShared = oauthmcp.ErrDenied
+			s.app.Refresh(shared.RefreshToken).Fails(400, "workspace_refused")
+			atShared, atOwn = nil, nil
+			s.app.Refresh(shared.RefreshToken).Fails(400, "invalid_refresh_token")
+			s.callAt(acmeURL, own.AccessToken).OK()
+			shared = s.connect("alice", testkit.Resource, "")
+		}
+	}, editingWorkspaces(func(q oauthmcp.WorkspaceQuery, found []oauthmcp.Workspace) ([]oauthmcp.Workspace, error) {
+		if q.Resource == acmeURL {
+			return found, atOwn
+		}
+		return found, atShared
+	}))
+}
+
+func TestAMembershipIDEndsAGrantThatWasNeverUsedInBetween(t *testing.T) {
+	inSaaS(t, func(t *testing.T, s *saas) {
+		join := func(id string) { s.change(func(all map[string]*customer) { all["acme"].membership = id }) }
+		older := s.connect("dual", testkit.Resource, "acme")
+		join("first")
+		older = s.app.Refresh(older.RefreshToken).OK() // which takes the first that it meets
+		tokens := s.app.Refresh(s.connect("alice", testkit.Resource, "").RefreshToken).OK()
+		if !s.app.Authorize("alice").Answer.Has("code") {
+			t.Error("consent is not remembered within a membership")
+		}
+
+		join("second")
+		again := s.connect("alice", testkit.Resource, "") // through the consent page
+		s.Call(tokens.AccessToken).Fails(401, "invalid_token")
+		s.app.Refresh(older.RefreshToken).Fails(400, "workspace_refused")
+		s.wantIn(s.Call(again.AccessToken), "acme", "acme")
+		s.wantRevoked("workspace", "workspace")
+	}, func(c *oauthmcp.Config) { c.RememberConsent = true })
+}
+
+func TestAWorkspaceThatLeavesItsTenantTakesNoAccessWithIt(t *testing.T) {
+	var spunOff atomic.Bool
+	inSaaS(t, func(_ *testing.T, s *saas) {
+		tokens := s.app.Refresh(s.connect("alice", acmeURL, "").RefreshToken).OK()
+		spunOff.Store(true)
+		s.callAt(acmeURL, tokens.AccessToken).Fails(401, "invalid_token")
+		s.wantIn(s.Call(s.connect("alice", testkit.Resource, "").AccessToken), "", "acme")
+	}, editingWorkspaces(func(_ oauthmcp.WorkspaceQuery, found []oauthmcp.Workspace) ([]oauthmcp.Workspace, error) {
+		if spunOff.Load() {
+			found[0].Tenant = ""
+		}
+		return found, nil
+	}))
+}
+
+func TestRestoringACustomersProviderRevivesNoTokenThatWasRefused(t *testing.T) {
+	inSaaS(t, func(_ *testing.T, s *saas) {
+		tokens := s.app.Refresh(s.connect("", acmeURL, "").RefreshToken).OK()
+		s.change(func(all map[string]*customer) { all["acme"].sso = "" })
+		s.callAt(acmeURL, tokens.AccessToken).Fails(401, "invalid_token")
+		s.change(func(all map[string]*customer) { all["acme"].sso = acmeIssuer })
+		s.app.Refresh(tokens.RefreshToken).Fails(400, "invalid_refresh_token")
+		s.wantRevoked("tenant")
+	}, withoutEnterprise)
+}
