@@ -25,7 +25,7 @@ func TestOnlyPrivateIssuersReachThePrivateNetwork(t *testing.T) {
 		t.Fatal(err)
 	}
 	a := &managed.Authority{
-		Config: enterprise.Config{Tenants: tenants}, Issuer: testkit.Issuer, Timeout: time.Minute,
+		Config: enterprise.Config{Tenants: tenants}, Audience: testkit.Issuer, Timeout: time.Minute,
 		Keys:        jwks.NewCache(safehttp.New(safehttp.Options{Transport: &public})),
 		PrivateKeys: jwks.NewCache(safehttp.New(safehttp.Options{Transport: &private})),
 	}
@@ -64,7 +64,7 @@ func TestATenantCannotAimAPrivateIssuersKeysElsewhere(t *testing.T) {
 			t.Fatal(err)
 		}
 		a := &managed.Authority{
-			Config: enterprise.Config{Tenants: tenants, PrivateIssuers: c.listed}, Issuer: testkit.Issuer, Timeout: time.Minute,
+			Config: enterprise.Config{Tenants: tenants, PrivateIssuers: c.listed}, Audience: testkit.Issuer, Timeout: time.Minute,
 			Keys:        jwks.NewCache(safehttp.New(safehttp.Options{Transport: &public})),
 			PrivateKeys: jwks.NewCache(safehttp.New(safehttp.Options{Transport: &private})),
 		}
