@@ -32,9 +32,8 @@ func (s *Server) CreateClient(ctx context.Context, c Client) (_ Client, err erro
 	return c, nil
 }
 
-// ImportClient stores c as it is, in place of any stored client with its ID, whose
-// grants it keeps. A secret needs at least 16 characters. During a move, a client without
-// one or keys needs Public.
+// ImportClient stores c as it is, in place of any stored client with its ID, whose grants it keeps. A
+// secret needs at least 16 characters. A client with no secret and no keys may need [Client.Public].
 func (s *Server) ImportClient(ctx context.Context, c Client) (err error) {
 	ctx, end := s.administer(ctx, "ImportClient")
 	defer end(&err)

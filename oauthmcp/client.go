@@ -31,9 +31,9 @@ type Client struct {
 	// JWKS is a JSON Web Key Set for private_key_jwt, and JWKSURI the address of one. A
 	// client with neither, and no secret, is public.
 	JWKS, JWKSURI string
-	// Public says that it is meant to have no secret and no keys. [Server.ImportClient] demands it
-	// of such a client that is SelfRegistered or comes during a move, since one that has merely lost
-	// its secret would let anyone use its old refresh tokens.
+	// Public says that it is meant to have no secret and no keys. [Server.ImportClient] demands it of
+	// such a client that is SelfRegistered or is imported while MovingIn.OldTokens is set, since one
+	// that has merely lost its secret would let anyone use its old refresh tokens.
 	Public bool
 	// RequireDPoP refuses its token requests that have no DPoP proof, as dpop_bound_access_tokens
 	// does for a client that registers itself. It needs Config.DPoP.

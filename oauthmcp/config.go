@@ -18,8 +18,8 @@ import (
 type Config struct {
 	// --- The five that most servers need ---
 	//
-	// Issuer is the server's public URL: HTTPS, or HTTP on loopback. It may have a
-	// path, and a final slash is dropped, but see [MovingIn]. Changing it signs everyone out.
+	// Issuer is the server's public URL: HTTPS, or HTTP on loopback. It may have a path, and a final
+	// slash is dropped, except as [MovingIn] describes. Changing it signs everyone out.
 	Issuer string
 	// Resources are the MCP servers that it issues tokens for.
 	Resources []Resource

@@ -153,6 +153,7 @@ func ExampleScope_renamed() {
 
 // Billing allows a call, refuses it, puts it off, or cannot be reached.
 func ExampleEntitlementVerifier() {
+	owners := map[string]string{"key-1": "paying", "key-2": "lapsed", "key-3": "busy", "key-4": "unknown"}
 	srv, err := oauthmcp.New(oauthmcp.Config{
 		Issuer:    "https://mcp.example.com",
 		Resources: []oauthmcp.Resource{{URL: "https://mcp.example.com/mcp", Name: "Notes"}},
@@ -161,7 +162,10 @@ func ExampleEntitlementVerifier() {
 			return oauthmcp.User{Subject: "alice"}, nil // from your session
 		}),
 		APIKeys: oauthmcp.APIKeyVerifierFunc(func(_ context.Context, k oauthmcp.APIKey) (oauthmcp.Principal, error) {
-			return oauthmcp.Principal{Subject: k.Key}, nil // only so that this example can call as anyone
+			if owners[k.Key] == "" {
+				return oauthmcp.Principal{}, oauthmcp.ErrDenied
+			}
+			return oauthmcp.Principal{Subject: owners[k.Key]}, nil
 		}),
 		Entitlements: oauthmcp.EntitlementVerifierFunc(func(_ context.Context, p oauthmcp.Principal) ([]string, error) {
 			switch p.Subject { // ask your billing service
@@ -180,11 +184,11 @@ func ExampleEntitlementVerifier() {
 	}
 	guarded := srv.Protect(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 
-	for _, subject := range []string{"paying", "lapsed", "busy", "unknown"} {
+	for _, key := range []string{"key-1", "key-2", "key-3", "key-4"} {
 		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/mcp", nil)
-		r.Header.Set("Authorization", "Bearer "+subject)
+		r.Header.Set("Authorization", "Bearer "+key)
 		guarded.ServeHTTP(w, r)
-		fmt.Println(subject, w.Code)
+		fmt.Println(owners[key], w.Code)
 	}
 	// Output:
 	// paying 200

@@ -33,7 +33,7 @@ type Exchange struct{ From, To string }
 //
 // The error is [ErrDenied] if the exchange is refused, as it is for an API key and for a token that
 // is another issuer's, bound by DPoP, exchanged already or expired; or else an outage, which is safe
-// to retry. An actor without Exchanges is a plain error.
+// to retry. An actor that has no Exchanges is a mistake, which no retry cures.
 func (s *Server) ExchangeToken(ctx context.Context, actor, resource string, scopes ...string) (*oauth2.Token, error) {
 	if c := s.clients.Configured[actor]; c == nil || len(c.Exchanges) == 0 {
 		return nil, fmt.Errorf("oauthmcp: ExchangeToken: Config.Clients has no client %q with Exchanges", actor)

@@ -64,8 +64,9 @@ func (p linkPerson) in(tenant string) grant.Person {
 // have a link: for a "Connect" button on the host's own page, or to change the account. Such a page
 // names the person with [NewContext], by the Subject and the Tenant that their tools see.
 //
-// returnTo is the address of that page: a path at the issuer's origin, or an https URL. It is sealed
-// into the URL, and the pages lead back to it however the link ends. It must not come from a request.
+// returnTo is the address of that page: a path at the issuer's origin, or an https URL. The URL
+// carries it, encrypted, and the pages lead back to it however the link ends. It must not come from a
+// request.
 func (s *Server) LinkURL(ctx context.Context, provider string, scopes []string, returnTo string) (string, error) {
 	p, ok := s.browser.linkProviders.byID(provider)
 	if !ok {

@@ -13,8 +13,8 @@ import (
 // panic in it is only logged.
 type Observer func(ctx context.Context, op Operation) (_ context.Context, end func(OperationResult))
 
-// An Operation is something that the server does. Its values come from a small fixed set, and nothing
-// about the caller, so each field can be a metric's label.
+// An Operation is something that the server does. Its values come from a small fixed set and say
+// nothing about the caller, so each field can be a metric's label.
 type Operation struct {
 	Kind OperationKind
 	// Name says which one of its kind it is.

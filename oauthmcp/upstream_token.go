@@ -33,8 +33,8 @@ var errUpstreamEnded = fmt.Errorf("%w: the upstream sign-in has ended, so the cl
 // one is followed without the token.
 //
 // After a 401 it refreshes the token, and sends the request once more if its body can be read again.
-// A token that cannot be refreshed is dropped only if the provider says that it is invalid, as a
-// [TokenChecker]. The client is built on the one that ctx has under [oauth2.HTTPClient], or else on
+// A token that cannot be refreshed is dropped only if the provider is a [TokenChecker] and says that
+// it is invalid. The client is built on the one that ctx has under [oauth2.HTTPClient], or else on
 // [http.DefaultClient].
 func (s *Server) UpstreamClient(ctx context.Context, provider string, scopes ...string) *http.Client {
 	p, _ := s.browser.providers.or(s.browser.linkProviders, provider) // an unknown one has no origins
