@@ -87,8 +87,13 @@ func TestRevokingAnOutsideSubjectEndsWhatHasMovedIn(t *testing.T) {
 			}
 			m.Call(alice.AccessToken).OK()
 
-			afterTheMove := m.Another(func(c *oauthmcp.Config) { c.MovingIn = nil })
-			adminOK(t, afterTheMove.RevokeGrants(t.Context(), oauthmcp.Selector{Subject: subject}))
+			admin := m.Another(func(c *oauthmcp.Config) {
+				if c.MovingIn = nil; issuer != outsideURL {
+					c.OutsideIssuers = nil
+				}
+			})
+			adminOK(t, admin.RevokeGrants(t.Context(), oauthmcp.Selector{Subject: subject}))
+			m.client.Refresh(m.oldToken()).Fails(http.StatusBadRequest, "invalid_refresh_token")
 			m.Call(alice.AccessToken).Fails(http.StatusUnauthorized, "invalid_token")
 			m.wantGrants(0)
 			m.Call(bob.AccessToken).OK()

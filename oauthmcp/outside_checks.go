@@ -91,11 +91,7 @@ func (i OutsideIssuer) resourceURLs(m *mistakes.List, field string, c *Config, r
 	return urls
 }
 
-// resourcesWithCutoffs returns the resources' URLs if they take tokens that outlast Config.Issuer.
-func (c *Config) resourcesWithCutoffs() (urls []string) {
-	if len(c.OutsideIssuers) == 0 && !c.takesOldTokens() {
-		return nil
-	}
+func (c *Config) configuredURLs() (urls []string) {
 	for _, r := range c.Resources {
 		urls = append(urls, configuredURL(r.URL))
 	}

@@ -127,7 +127,8 @@ func (p *parts) connect(c *Config) {
 	p.respond.AnonymousBodies, p.signedInBodies = newBodyBudgets(c)
 	p.tenants = newAuthority(c, p.urls, p.audit)
 	p.grants = &grant.Manager{
-		Issuer: c.Issuer, Keys: p.keys, KeyCheck: p.keyCheck, Store: p.store, Logger: c.Logger, Resources: c.resourcesWithCutoffs(),
+		Issuer: c.Issuer, Keys: p.keys, KeyCheck: p.keyCheck, Store: p.store, Logger: c.Logger,
+		Resources: c.configuredURLs(), TakesOthersTokens: len(c.OutsideIssuers) > 0 || c.takesOldTokens(),
 		AccessTTL: c.AccessTTL, EnterpriseAccessTTL: c.EnterpriseAccessTTL, MaxAge: c.MaxGrantAge,
 		RefreshIdle: c.RefreshIdle, RefreshGrace: c.RefreshGrace, KeepOnReuse: c.KeepGrantOnReuse,
 	}

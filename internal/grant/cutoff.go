@@ -19,7 +19,7 @@ type Cutoffs [indexKinds]int64
 // refused from its next admission on, and at once when it has been deleted.
 func (m *Manager) RaiseCutoff(ctx context.Context, index Index, floor time.Time) error {
 	at := time.UnixMilli(max(time.Now().UnixMilli(), floor.UnixMilli()))
-	if err := m.raiseMark(ctx, index, at); err != nil {
+	if err := m.raiseMark(ctx, index, at); err != nil || !m.TakesOthersTokens {
 		return err
 	}
 	return m.RaiseResourceCutoffs(ctx, index, at)

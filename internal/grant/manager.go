@@ -29,8 +29,10 @@ type Manager struct {
 	// KeyCheck is nil if no other replica can have the keys.
 	KeyCheck *KeyCheck
 	Logger   *slog.Logger
-	// Resources are the configured URLs of a server that takes outside or old tokens, and else empty.
-	Resources []string
+	// Resources are the configured URLs. They keep every cutoff too if TakesOthersTokens, which
+	// means outside or old ones.
+	Resources         []string
+	TakesOthersTokens bool
 
 	AccessTTL, EnterpriseAccessTTL time.Duration
 	RefreshIdle, RefreshGrace      time.Duration

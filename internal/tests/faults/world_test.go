@@ -59,7 +59,9 @@ func (w *world) restart() { *w.Server = *w.Another(w.addProvider(w.T)) }
 // the shortcut. Faults reach only its callbacks. It never restarts, so it keeps what it has cached.
 func (w *world) shortcutReplica() *testkit.Server {
 	if w.shortcut == nil {
-		w.shortcut = w.Another(func(c *oauthmcp.Config) { c.Store = w.Store.Inner.(*memory.Store) })
+		w.shortcut = w.Another(func(c *oauthmcp.Config) {
+			c.Store, c.MovingIn = w.Store.Inner.(*memory.Store), nil // New refuses a move on that store
+		})
 	}
 	return w.shortcut
 }
