@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
 	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
 	"github.com/gooauthmcp/go-oauthmcp/internal/link"
@@ -161,7 +162,7 @@ func (s *Server) resourceOfCaller(ctx context.Context, caller link.Caller, ofOld
 			return res.ID, nil
 		}
 	}
-	return "", fmt.Errorf("%w: to link an account the Principal needs a Resource, since none of Config.Resources is open to its Tenant", ErrNoUpstreamToken)
+	return "", fmt.Errorf("oauthmcp: the job's Principal needs a Resource, since none of Config.Resources is for its Tenant: %w", catalog.InvalidTarget)
 }
 
 // canSignIn reports whether there may be a way to sign in by browser as a subject.
