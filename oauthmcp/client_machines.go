@@ -11,7 +11,7 @@ import (
 
 // isOnlyForConfig reports whether the client has a field that no store keeps.
 func (c Client) isOnlyForConfig() bool {
-	return c.isWorkload() || c.exchanges() || c.introspects() || c.ChecksDPoP
+	return c.isWorkload() || c.exchanges() || c.introspects() || c.ChecksDPoP || c.ChecksAudience
 }
 
 // lacksDefaultGrantTypes reports whether the client goes without the default grant types.

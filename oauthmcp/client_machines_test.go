@@ -64,7 +64,10 @@ func TestNewRefusesUnsafeMachines(t *testing.T) {
 		"Exchanges[0].From": {exchange("https://elsewhere.example/mcp", testkit.Archive)},
 		"Exchanges[0].To":   {exchange(testkit.Resource, "")},
 		"Exchanges[0]":      {exchange(testkit.Resource, testkit.Resource+"/"), exchange(testkit.Resource, testkit.Issuer+"/mail")},
-		"Introspects":       {{Introspects: []string{testkit.Resource}}, {Secrets: secret, Introspects: []string{"*"}}},
+		"Introspects": {
+			{Introspects: []string{testkit.Resource}}, {Secrets: secret, Introspects: []string{"*"}},
+			{Secrets: secret, Introspects: []string{testkit.Resource, testkit.Archive}}, {Secrets: secret, ChecksAudience: true},
+		},
 		"Workload.Issuer": {
 			{Workload: &w{Subject: podSubject}}, {Workload: &w{Subject: "spiffe://example.org/a"}}, {Workload: &w{Subject: podSubject, JWKSURI: clusterIssuer}},
 			{Workload: &w{Issuer: "http://cluster.example", Subject: podSubject}}, {Workload: &w{Issuer: "kubernetes/serviceaccount", Subject: podSubject}},

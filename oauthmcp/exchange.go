@@ -23,7 +23,13 @@ import (
 // made the exchange as its Principal.Actor. Nobody is asked for consent to the second resource, so
 // it has only the scopes there whose names the caller's token has, and what those imply. It lasts
 // at most 5 minutes and no longer than the caller's token, and ends with the caller's grant.
-type Exchange struct{ From, To string }
+type Exchange struct {
+	From, To string
+	// BeyondWorkspace allows a To that has DisableWorkspaces although From has workspaces. The person
+	// approved one workspace, so set it only if To's tools keep to Principal.Workspace, or hold
+	// nothing that belongs to another.
+	BeyondWorkspace bool
+}
 
 // ExchangeToken returns a token for the caller whom ctx names, at another resource. It is the token
 // exchange of the client in Config.Clients that has the ID actor, without HTTP or a secret. With no
@@ -65,14 +71,17 @@ func checkExchanges(m *mistakes.List, field string, list []Exchange, resources *
 		if from == nil || to == nil {
 			continue
 		}
-		exchange := clients.Exchange{From: configuredURL(x.From), To: configuredURL(x.To)}
+		exchange := clients.Exchange{From: configuredURL(x.From), To: configuredURL(x.To), BeyondWorkspace: x.BeyondWorkspace}
+		isRepeat := slices.ContainsFunc(checked, func(other clients.Exchange) bool { return other.From == exchange.From && other.To == exchange.To })
 		switch {
-		case exchange.From == exchange.To || slices.Contains(checked, exchange):
+		case exchange.From == exchange.To || isRepeat:
 			m.Add(field, "must name two resources, and be no repeat")
 		case len(to.Scopes.All) > 0 && len(to.Scopes.Known(from.Scopes.Names)) == 0:
 			m.Add(field, "could give no token, since the two resources have no scope in common; give %s a scope with the name of one of %s", x.To, x.From)
 		case to.HasWorkspaces && !from.HasWorkspaces:
 			m.Add(field, "could give no token, since %s needs a workspace and %s has DisableWorkspaces", x.To, x.From)
+		case from.HasWorkspaces && !to.HasWorkspaces && !x.BeyondWorkspace:
+			m.Add(field, "would take a token for one workspace to %s, which has DisableWorkspaces; if that holds nothing of other workspaces, set BeyondWorkspace", x.To)
 		}
 		checked = append(checked, exchange)
 	}

@@ -23,7 +23,7 @@ func exchanging(from string, to ...oauthmcp.Resource) testkit.Option {
 		for _, res := range to {
 			res.Name, res.Scopes, res.Rules = "Target", c.Resources[0].Scopes, c.Resources[0].Rules
 			c.Resources = append(c.Resources, res)
-			server.Exchanges = append(server.Exchanges, oauthmcp.Exchange{From: from, To: res.URL})
+			server.Exchanges = append(server.Exchanges, oauthmcp.Exchange{From: from, To: res.URL, BeyondWorkspace: res.DisableWorkspaces})
 		}
 		c.Clients = append(c.Clients, server)
 	}
@@ -73,6 +73,32 @@ func TestAnExchangeEntersNoWorkspace(t *testing.T) {
 			user, err := login.Authenticate(w, r, in)
 			user.Subject, user.Tenant, _ = strings.Cut(user.Subject, "@")
 			return user, err
+		})
+	})
+}
+
+func TestAnExchangeLeavesItsWorkspaceOnlyOnTheHostsWord(t *testing.T) {
+	allow := func(x oauthmcp.Exchange) testkit.Option {
+		return func(c *oauthmcp.Config) {
+			c.Clients = []oauthmcp.Client{{ID: testkit.ResourceServerID, Secrets: []string{testkit.ResourceServerSecret}, Exchanges: []oauthmcp.Exchange{x}}}
+		}
+	}
+	inSaaS(t, func(t *testing.T, s *saas) {
+		token := s.connect("dual", testkit.Resource, "acme").AccessToken
+		s.ResourceServer().Exchange(token, "resource", acmeURL).Fails(400, "exchange_not_allowed")
+		s.ResourceServer().Exchange(s.connect("dual", testkit.Resource, "globex").AccessToken, "resource", globexURL).OK()
+		beyond := s.Another(allow(oauthmcp.Exchange{From: testkit.Resource, To: customerTemplate, BeyondWorkspace: true}))
+		beyond.ResourceServer().Exchange(token, "resource", acmeURL).OK()
+
+		c := s.Config
+		c.Resources = slices.Clone(c.Resources)
+		c.Resources[1].DisableWorkspaces = true
+		if _, err := oauthmcp.New(c); err == nil || !strings.Contains(err.Error(), "set BeyondWorkspace") {
+			t.Errorf("an exchange to a resource without workspaces: %v", err)
+		}
+	}, allow(oauthmcp.Exchange{From: testkit.Resource, To: customerTemplate}), func(c *oauthmcp.Config) {
+		c.ResourceResolver = oauthmcp.ResourceResolverFunc(func(_ context.Context, q oauthmcp.ResourceQuery) (oauthmcp.Resource, error) {
+			return oauthmcp.Resource{ID: q.Customer, Tenant: q.Customer, DisableWorkspaces: q.Customer == "acme"}, nil
 		})
 	})
 }

@@ -27,8 +27,8 @@ func (c Client) checkIntrospects(m *mistakes.List, field string, resources *reso
 	if c.introspects() && !c.isConfidential() {
 		m.Add(field, "needs a secret or a key set")
 	}
-	if c.ChecksDPoP && !c.introspects() {
-		m.Add(field, "is required with ChecksDPoP")
+	if (c.ChecksDPoP || c.ChecksAudience) && !c.introspects() {
+		m.Add(field, "is required with ChecksDPoP or ChecksAudience")
 	}
 	for _, address := range c.Introspects {
 		res := findConfigured(m, field, address, resources)
@@ -39,6 +39,10 @@ func (c Client) checkIntrospects(m *mistakes.List, field string, resources *reso
 			m.Add(field, "no token for %s could be active, since it has RequireDPoP; have that server check proofs, and set ChecksDPoP", address)
 		}
 		urls = append(urls, configuredURL(address))
+	}
+	if (len(urls) > 1 || slices.ContainsFunc(urls, resource.IsTemplate)) && !c.ChecksAudience { // RFC 7662 §4
+		m.Add(field, "names several resources, so a token for one would be active at the others; "+
+			"give each resource its own client, or have that server check aud, and set ChecksAudience")
 	}
 	return urls
 }

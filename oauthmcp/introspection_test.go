@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -27,7 +28,7 @@ func wantInactive(t *testing.T, name string, r *testkit.Response) {
 // RFC 7662 §2.2, RFC 8693 §4.1.
 func TestIntrospectionDescribesAnActiveToken(t *testing.T) {
 	options := func(c *oauthmcp.Config) {
-		c.Clients[0].Introspects = append(c.Clients[0].Introspects, testkit.Archive)
+		c.Clients[0].Introspects, c.Clients[0].ChecksAudience = append(c.Clients[0].Introspects, testkit.Archive), true
 		c.Entitlements = oauthmcp.EntitlementVerifierFunc(func(context.Context, oauthmcp.Principal) ([]string, error) { return []string{"pro"}, nil })
 	}
 	withResourceServer(t, func(t *testing.T, s *testkit.Server, tokens *testkit.Response) {
@@ -169,12 +170,18 @@ func TestIntrospectionOfACustomersToken(t *testing.T) {
 		wantInactive(t, "at another customer's URL", server.Introspect(token, "resource", globexURL))
 		wantInactive(t, "for the shared URL", server.Introspect(s.connect("alice", testkit.Resource, "").AccessToken))
 
+		careless := s.Config
+		careless.Clients = []oauthmcp.Client{{ID: "python", Secrets: []string{testkit.ResourceServerSecret}, Introspects: []string{customerTemplate}}}
+		if _, err := oauthmcp.New(careless); err == nil || !strings.Contains(err.Error(), "set ChecksAudience") {
+			t.Errorf("a server for all customers that may ignore aud: %v", err)
+		}
+
 		s.change(func(customers map[string]*customer) { customers["acme"].rowID = "3" })
 		time.Sleep(time.Minute)
 		wantInactive(t, "once the URL is a new customer's", server.Introspect(token))
 	}, func(c *oauthmcp.Config) {
 		c.Clients = append(c.Clients, oauthmcp.Client{
-			ID: testkit.ResourceServerID, Secrets: []string{testkit.ResourceServerSecret}, Introspects: []string{customerTemplate},
+			ID: testkit.ResourceServerID, Secrets: []string{testkit.ResourceServerSecret}, Introspects: []string{customerTemplate}, ChecksAudience: true,
 		})
 	})
 }

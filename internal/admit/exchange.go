@@ -13,7 +13,10 @@ import (
 // MayExchange reports whether the host lets a client trade a token for from for one for to. What a
 // person approved for one customer never reaches another's resource.
 func (g *Gate) MayExchange(actor *clients.Client, from, to *resource.Resource) bool {
-	return slices.Contains(actor.ExchangeTargets(from.ConfiguredURL()), to.ConfiguredURL()) && !g.Resources.DifferentCustomers(from, to)
+	leavesWorkspace := from.HasWorkspaces && !to.HasWorkspaces // a resolver can say so of one customer
+	return !g.Resources.DifferentCustomers(from, to) && slices.ContainsFunc(actor.Exchanges, func(x clients.Exchange) bool {
+		return x.From == from.ConfiguredURL() && x.To == to.ConfiguredURL() && (x.BeyondWorkspace || !leavesWorkspace)
+	})
 }
 
 // exchangedLink holds an exchange to the limits that a sign-in to a linked account has at its target.
