@@ -168,6 +168,39 @@ func TestACustomersProviderCannotSignAnyoneInAsTheWholeAccount(t *testing.T) {
 	})
 }
 
+func TestACustomersProviderGetsAVerifiedAddressOnlyAtItsOwnDomains(t *testing.T) {
+	var email string
+	var domains []string
+	inSaaS(t, func(t *testing.T, s *saas) {
+		isVerified := func(address string) bool {
+			email = address
+			return idClaims(s.Server, s.connect("", acmeURL, "", "scope", "openid email")).isVerified()
+		}
+		if isVerified("dual@acme.example") {
+			t.Error("an address is verified without EmailDomains")
+		}
+		domains = []string{"acme.example"}
+		for address, want := range map[string]bool{
+			"dual@acme.example": true, "dual@ACME.example": true,
+			"dual@globex.example": false, "dual@notacme.example": false, "dual@globex.example@acme.example": false,
+		} {
+			if got := isVerified(address); got != want {
+				t.Errorf("%s: email_verified is %v", address, got)
+			}
+		}
+	}, withOpenID, withoutEnterprise, func(c *oauthmcp.Config) {
+		c.Accounts = oauthmcp.AccountLinkerFunc(func(context.Context, oauthmcp.ExternalUser) (oauthmcp.User, error) {
+			return oauthmcp.User{Subject: "dual", Email: email, EmailVerified: true}, nil
+		})
+		customers := c.ProviderResolver
+		c.ProviderResolver = oauthmcp.ProviderResolverFunc(func(ctx context.Context, q oauthmcp.ProviderQuery) (oauthmcp.TenantProvider, error) {
+			p, err := customers.ResolveProvider(ctx, q)
+			p.EmailDomains = domains
+			return p, err
+		})
+	})
+}
+
 func TestADeviceGetsAnIDToken(t *testing.T) {
 	inOpenIDWorld(t, func(t *testing.T, w *openIDWorld) {
 		c := w.DeviceClient()

@@ -26,8 +26,9 @@ type provider struct {
 	Provider
 	ProviderInfo
 	api upstreamtoken.Origins
-	// tenant and issuer are set only for a tenant's own provider.
+	// The rest is set only for a tenant's own provider.
 	tenant, issuer string
+	emailDomains   []string
 }
 
 // scopesFor returns the provider's scopes that go with these of ours.

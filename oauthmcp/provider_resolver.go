@@ -64,6 +64,10 @@ type TenantProvider struct {
 	Scopes []string
 	// ForceOfflineAccess is for a provider that needs that scope, but does not list it.
 	ForceOfflineAccess bool
+	// EmailDomains are those that you have checked to be the customer's. After a sign-in here,
+	// Config.OpenID passes on User.EmailVerified only for an address at exactly one of them, since the
+	// customer's administrator can sign in as any account that is linked to this provider.
+	EmailDomains []string
 	// ConfirmEvery and MaxUnconfirmed are as in [ProviderInfo].
 	ConfirmEvery, MaxUnconfirmed time.Duration
 }

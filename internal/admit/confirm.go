@@ -29,6 +29,8 @@ type Confirmer interface {
 type Provider struct {
 	ConfirmEvery, MaxUnconfirmed time.Duration
 	OrganizationOptional         bool
+	// EmailDomains are the tenant's, for a tenant's own provider.
+	EmailDomains []string
 }
 
 // confirmation keeps access only while the provider at which the person signed in keeps vouching

@@ -69,6 +69,7 @@ func (c *check) linkAccount(ctx context.Context, external *ExternalUser) error {
 	if err := c.checkLink(user); err != nil {
 		return err
 	}
+	user.EmailVerified = user.EmailVerified && c.mayVouchFor(user.Email)
 	p := &c.Principal
 	p.Subject, p.Data = cmp.Or(user.Subject, c.Person.OwnSubject()), user.Data
 	p.Tenant, p.Workspace = cmp.Or(p.Tenant, user.Tenant), cmp.Or(p.Workspace, user.Workspace)

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
@@ -72,4 +74,12 @@ func (c *check) checkLink(user User) error {
 			"and the resource has neither a Tenant nor workspaces to keep that sign-in inside the tenant"))
 	}
 	return nil
+}
+
+// mayVouchFor reports whether this sign-in can show that the person holds an address. A tenant's own
+// provider can pass for a linked account, whose address would then let it in at a client.
+func (c *check) mayVouchFor(email string) bool {
+	_, domain, _ := strings.Cut(email, "@")
+	return c.Person.TenantProvider == "" ||
+		slices.ContainsFunc(c.tenantProvider.EmailDomains, func(own string) bool { return own != "" && strings.EqualFold(own, domain) })
 }
