@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/pgtest"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 	"github.com/gooauthmcp/go-oauthmcp/storage/postgres"
@@ -20,7 +21,7 @@ import (
 
 func TestEveryRecordArrivesAndTheSourceIsUntouched(t *testing.T) {
 	m := newMove(t)
-	before := must(os.ReadFile(m.Path))
+	before := expect.Value(os.ReadFile(m.Path))
 	var copied int64
 	m.Progress = func(p Progress) {
 		if p.Step == Copying && p.Rows == p.Total {
@@ -33,7 +34,7 @@ func TestEveryRecordArrivesAndTheSourceIsUntouched(t *testing.T) {
 	if result := m.succeeds(); result.Rows != copied || result.AlreadyCopied {
 		t.Errorf("got %+v after progress to %d rows", result, copied)
 	}
-	if !bytes.Equal(before, must(os.ReadFile(m.Path))) || len(must(os.ReadDir(filepath.Dir(m.Path)))) != 1 {
+	if !bytes.Equal(before, expect.Value(os.ReadFile(m.Path))) || len(expect.Value(os.ReadDir(filepath.Dir(m.Path)))) != 1 {
 		t.Error("the source changed, or has new files beside it")
 	}
 
@@ -44,8 +45,8 @@ func TestEveryRecordArrivesAndTheSourceIsUntouched(t *testing.T) {
 	// New rows are numbered after the copied ones.
 	store, key := m.openTarget(), storage.Key{Issuer: issuers[0], ID: "04"}
 	users, _ := collections(key.Issuer)
-	check(t, store.CreateGrant(t.Context(), storage.Grant{Key: key, Version: 1, ExpiresAt: time.Now().Add(time.Hour)}, nil))
-	check(t, store.PutEntry(t.Context(), users, storage.Entry{ID: "04", Version: 1, Name: "04"}, storage.MemberChange{}))
+	expect.NoError(t, store.CreateGrant(t.Context(), storage.Grant{Key: key, Version: 1, ExpiresAt: time.Now().Add(time.Hour)}, nil))
+	expect.NoError(t, store.PutEntry(t.Context(), users, storage.Entry{ID: "04", Version: 1, Name: "04"}, storage.MemberChange{}))
 }
 
 func TestTheCopyKnowsEveryTableAndColumn(t *testing.T) {
@@ -69,7 +70,7 @@ func TestTheCopyKnowsEveryTableAndColumn(t *testing.T) {
 			t.Errorf("-tables.go +the PostgreSQL store:\n%s", diff)
 		}
 	}
-	if got := len(must(postgres.Migrations(""))); got != postgresVersion {
+	if got := len(expect.Value(postgres.Migrations(""))); got != postgresVersion {
 		t.Errorf("the PostgreSQL store has version %d, and tables.go %d", got, postgresVersion)
 	}
 }
@@ -179,22 +180,25 @@ func TestATargetThatHasServedIsRefused(t *testing.T) {
 	grant := storage.Grant{Key: key, Version: 1, ExpiresAt: time.Now().Add(time.Hour)}
 	for name, serve := range map[string]func(context.Context, *move){
 		"a registration": func(ctx context.Context, m *move) {
-			check(m.t, m.openTarget().AddClient(ctx, storage.Client{Key: key}))
+			expect.NoError(m.t, m.openTarget().AddClient(ctx, storage.Client{Key: key}))
 		},
 		"a grant that is gone": func(ctx context.Context, m *move) {
-			check(m.t, m.openTarget().CreateGrant(ctx, grant, nil))
-			check(m.t, m.openTarget().DeleteGrant(ctx, key))
+			expect.NoError(m.t, m.openTarget().CreateGrant(ctx, grant, nil))
+			expect.NoError(m.t, m.openTarget().DeleteGrant(ctx, key))
 		},
-		"a deletion after a copy": func(ctx context.Context, m *move) { m.succeeds(); check(m.t, m.openTarget().DeleteGrant(ctx, key)) },
+		"a deletion after a copy": func(ctx context.Context, m *move) {
+			m.succeeds()
+			expect.NoError(m.t, m.openTarget().DeleteGrant(ctx, key))
+		},
 		"a cutoff after a copy": func(ctx context.Context, m *move) {
 			m.succeeds()
-			check(m.t, m.openTarget().RaiseMark(ctx, storage.Key{Issuer: issuers[1], ID: "02"}, 0))
+			expect.NoError(m.t, m.openTarget().RaiseMark(ctx, storage.Key{Issuer: issuers[1], ID: "02"}, 0))
 		},
 		"a rehearsal": func(ctx context.Context, m *move) {
 			m.succeeds()
 			source := m.openSource()
-			check(m.t, source.DeleteGrant(ctx, key))
-			check(m.t, source.Close())
+			expect.NoError(m.t, source.DeleteGrant(ctx, key))
+			expect.NoError(m.t, source.Close())
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

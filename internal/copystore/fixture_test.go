@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/pgtest"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 	"github.com/gooauthmcp/go-oauthmcp/storage/postgres"
@@ -26,27 +26,6 @@ type fullStore interface {
 
 var issuers = []string{"https://a.example", "https://b.example/É"}
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func wantError(t *testing.T, err error, text string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), text) {
-		t.Fatalf("got %v, want an error with %q", err, text)
-	}
-}
-
 func collections(issuer string) (users, groups storage.Collection) {
 	return storage.Collection{Issuer: issuer, Tenant: "7e", Kind: storage.UserEntry}, storage.Collection{Issuer: issuer, Tenant: "7e", Kind: storage.GroupEntry}
 }
@@ -57,28 +36,28 @@ func fill(t *testing.T, s fullStore) {
 	for i, issuer := range issuers {
 		key := func(id string) storage.Key { return storage.Key{Issuer: issuer, ID: id} }
 		later, data := time.Now().Add(time.Duration(i+1)*time.Hour), []byte("\x00\xff\\N\t\n"+issuer)
-		check(t, s.PutClient(ctx, storage.Client{Key: key("bare")}))
-		check(t, s.PutClient(ctx, storage.Client{
+		expect.NoError(t, s.PutClient(ctx, storage.Client{Key: key("bare")}))
+		expect.NoError(t, s.PutClient(ctx, storage.Client{
 			Key: key(`it's "a" \N`), Name: "Jotter\t😀\n<&>", SelfRegistered: true, RedirectURIs: []string{"z", `{"a",b}\`, "NULL", ""},
 			GrantTypes: []string{"g"}, Scopes: []string{"s", "r"}, SecretHashes: []string{"5e"}, JWKS: `{ "keys": [] }`, JWKSURI: issuer, ExpiresAt: later,
 		}))
-		check(t, s.CreateCode(ctx, storage.Code{Key: key("01"), ExpiresAt: later}))
-		check(t, s.CreateCode(ctx, storage.Code{Key: key("02"), ExpiresAt: later, Data: data}))
-		check(t, s.ConsumeCode(ctx, key("02"), "ec"))
+		expect.NoError(t, s.CreateCode(ctx, storage.Code{Key: key("01"), ExpiresAt: later}))
+		expect.NoError(t, s.CreateCode(ctx, storage.Code{Key: key("02"), ExpiresAt: later, Data: data}))
+		expect.NoError(t, s.ConsumeCode(ctx, key("02"), "ec"))
 		for _, id := range []string{"01", "02", "03"} {
-			check(t, s.CreateGrant(ctx, storage.Grant{Key: key(id), Version: 1, ExpiresAt: later}, []string{"aa", id}))
+			expect.NoError(t, s.CreateGrant(ctx, storage.Grant{Key: key(id), Version: 1, ExpiresAt: later}, []string{"aa", id}))
 		}
-		check(t, s.DeleteGrant(ctx, key("02")))
-		check(t, s.SwapGrant(ctx, storage.Grant{Key: key("03"), Version: 2, ExpiresAt: later.AddDate(200, 0, 0), Data: data}))
-		check(t, s.SetMark(ctx, key("01"), 7, later))
-		check(t, s.RaiseMark(ctx, key("02"), 1<<53-1-int64(i)))
+		expect.NoError(t, s.DeleteGrant(ctx, key("02")))
+		expect.NoError(t, s.SwapGrant(ctx, storage.Grant{Key: key("03"), Version: 2, ExpiresAt: later.AddDate(200, 0, 0), Data: data}))
+		expect.NoError(t, s.SetMark(ctx, key("01"), 7, later))
+		expect.NoError(t, s.RaiseMark(ctx, key("02"), 1<<53-1-int64(i)))
 
 		users, groups := collections(issuer)
 		for _, id := range []string{"01", "02"} {
-			check(t, s.PutEntry(ctx, users, storage.Entry{ID: id, Version: 1, Name: "e" + id, Indexes: []string{"aa", id}, Data: data}, storage.MemberChange{}))
+			expect.NoError(t, s.PutEntry(ctx, users, storage.Entry{ID: id, Version: 1, Name: "e" + id, Indexes: []string{"aa", id}, Data: data}, storage.MemberChange{}))
 		}
-		check(t, s.PutEntry(ctx, groups, storage.Entry{ID: "01", Version: 1, Name: "0f"}, storage.MemberChange{}))
-		check(t, s.PutEntry(ctx, groups, storage.Entry{ID: "01", Version: 2, Name: "1f"}, storage.MemberChange{Add: []string{"02"}}))
+		expect.NoError(t, s.PutEntry(ctx, groups, storage.Entry{ID: "01", Version: 1, Name: "0f"}, storage.MemberChange{}))
+		expect.NoError(t, s.PutEntry(ctx, groups, storage.Entry{ID: "01", Version: 2, Name: "1f"}, storage.MemberChange{Add: []string{"02"}}))
 	}
 }
 
@@ -96,14 +75,14 @@ func readContents(ctx context.Context, s fullStore) (c contents) {
 	for _, issuer := range issuers {
 		key := func(id string) storage.Key { return storage.Key{Issuer: issuer, ID: id} }
 		users, groups := collections(issuer)
-		c.Clients = append(c.Clients, must(s.GetClient(ctx, key("bare"))), must(s.GetClient(ctx, key(`it's "a" \N`))))
-		c.Codes = append(c.Codes, must(s.GetCode(ctx, key("01"))), must(s.GetCode(ctx, key("02"))))
-		c.Marks = append(c.Marks, must(s.GetMarks(ctx, issuer, []string{"01", "02", "03"})))
-		c.Members = append(c.Members, must(s.ListMembers(ctx, groups, "01")))
-		c.Entries = append(c.Entries, must(s.ListGroupsOf(ctx, users, "02")))
+		c.Clients = append(c.Clients, expect.Value(s.GetClient(ctx, key("bare"))), expect.Value(s.GetClient(ctx, key(`it's "a" \N`))))
+		c.Codes = append(c.Codes, expect.Value(s.GetCode(ctx, key("01"))), expect.Value(s.GetCode(ctx, key("02"))))
+		c.Marks = append(c.Marks, expect.Value(s.GetMarks(ctx, issuer, []string{"01", "02", "03"})))
+		c.Members = append(c.Members, expect.Value(s.ListMembers(ctx, groups, "01")))
+		c.Entries = append(c.Entries, expect.Value(s.ListGroupsOf(ctx, users, "02")))
 		for _, index := range []string{"aa", "01", "02", "03"} {
-			c.Grants = append(c.Grants, must(s.ListGrants(ctx, storage.GrantQuery{Issuer: issuer, Index: index, Limit: 10})).Grants)
-			c.Entries = append(c.Entries, must(s.ListEntries(ctx, users, storage.EntryQuery{Index: index, Limit: 10})).Entries)
+			c.Grants = append(c.Grants, expect.Value(s.ListGrants(ctx, storage.GrantQuery{Issuer: issuer, Index: index, Limit: 10})).Grants)
+			c.Entries = append(c.Entries, expect.Value(s.ListEntries(ctx, users, storage.EntryQuery{Index: index, Limit: 10})).Entries)
 		}
 	}
 	return c
@@ -123,20 +102,20 @@ func newMove(t *testing.T) *move {
 	store := m.openSource()
 	fill(t, store)
 	m.want = readContents(t.Context(), store)
-	check(t, store.Close())
+	expect.NoError(t, store.Close())
 	return m
 }
 
 func (m *move) openSource() *sqlite.Store {
-	store := must(sqlite.Open(m.t.Context(), m.Path))
+	store := expect.Value(sqlite.Open(m.t.Context(), m.Path))
 	m.t.Cleanup(func() { store.Close() })
 	return store
 }
 
 func (m *move) openTarget() *postgres.Store {
-	pool := must(pgxpool.New(m.t.Context(), m.URL))
+	pool := expect.Value(pgxpool.New(m.t.Context(), m.URL))
 	m.t.Cleanup(pool.Close)
-	store := must(postgres.New(m.t.Context(), pool, postgres.Options{TablePrefix: m.TablePrefix}))
+	store := expect.Value(postgres.New(m.t.Context(), pool, postgres.Options{TablePrefix: m.TablePrefix}))
 	m.t.Cleanup(func() { store.Close() })
 	return store
 }
@@ -145,19 +124,19 @@ func (m *move) openTarget() *postgres.Store {
 func (m *move) editSource(statements string) {
 	m.t.Helper()
 	plain := filepath.Join(m.t.TempDir(), "edited.db")
-	check(m.t, os.Rename(m.Path, plain))
+	expect.NoError(m.t, os.Rename(m.Path, plain))
 	m.Path = plain
-	db := must(sql.Open("sqlite", m.Path))
+	db := expect.Value(sql.Open("sqlite", m.Path))
 	defer db.Close()
 	_, err := db.Exec(statements)
-	check(m.t, err)
+	expect.NoError(m.t, err)
 }
 
 // succeeds copies, and checks that the target's store then answers as the source's did.
 func (m *move) succeeds() Result {
 	m.t.Helper()
 	result, err := Copy(m.t.Context(), m.Options)
-	check(m.t, err)
+	expect.NoError(m.t, err)
 	m.checkContents(m.openTarget())
 	return result
 }
@@ -174,7 +153,7 @@ func (m *move) fails(ctx context.Context, text string) {
 	m.t.Helper()
 	target := m.dumpTarget()
 	_, err := Copy(ctx, m.Options)
-	wantError(m.t, err, text)
+	expect.ErrorWith(m.t, err, text)
 	if diff := cmp.Diff(target, m.dumpTarget()); diff != "" {
 		m.t.Errorf("the target changed (-before +after):\n%s", diff)
 	}

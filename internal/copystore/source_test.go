@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/storage/sqlite"
 )
 
@@ -15,7 +16,7 @@ func TestASourceInUseIsRefused(t *testing.T) {
 	idle := m.openSource()
 	m.fails(t.Context(), "in use")
 	m.checkContents(idle)
-	check(t, idle.Close())
+	expect.NoError(t, idle.Close())
 	m.succeeds()
 }
 
@@ -23,14 +24,14 @@ func TestNobodyCanOpenTheSourceDuringTheCopy(t *testing.T) {
 	m := newMove(t)
 	store := m.openSource()
 	backup := filepath.Join(t.TempDir(), "backup.db")
-	check(t, store.Backup(t.Context(), backup))
-	check(t, store.Close())
+	expect.NoError(t, store.Backup(t.Context(), backup))
+	expect.NoError(t, store.Close())
 	plain := filepath.Join(t.TempDir(), "oauth.db")
-	check(t, os.Rename(m.Path, plain))
+	expect.NoError(t, os.Rename(m.Path, plain))
 
 	for _, m.Path = range []string{plain, backup} {
 		read := func() error {
-			db := must(sql.Open("sqlite", m.Path))
+			db := expect.Value(sql.Open("sqlite", m.Path))
 			defer db.Close()
 			_, err := db.Exec(`SELECT * FROM grants`)
 			return err
@@ -41,23 +42,23 @@ func TestNobodyCanOpenTheSourceDuringTheCopy(t *testing.T) {
 			}
 		}
 		m.succeeds()
-		check(t, read())
+		expect.NoError(t, read())
 	}
 }
 
 func TestWritesThatACrashLeftInTheLogAreCopied(t *testing.T) {
 	m := newMove(t)
 	running := filepath.Join(t.TempDir(), "running.db")
-	store := must(sqlite.Open(t.Context(), running))
+	store := expect.Value(sqlite.Open(t.Context(), running))
 	defer store.Close()
 	fill(t, store)
 	m.want = readContents(t.Context(), store)
 	for _, suffix := range []string{"", "-wal", "-shm"} {
-		check(t, os.WriteFile(m.Path+suffix, must(os.ReadFile(running+suffix)), 0o600))
+		expect.NoError(t, os.WriteFile(m.Path+suffix, expect.Value(os.ReadFile(running+suffix)), 0o600))
 	}
 	// The log lies beside the target of a link.
 	link := filepath.Join(t.TempDir(), "link.db")
-	check(t, os.Symlink(m.Path, link))
+	expect.NoError(t, os.Symlink(m.Path, link))
 	m.Path = link
 	m.succeeds()
 	m.checkContents(m.openSource())
@@ -65,7 +66,7 @@ func TestWritesThatACrashLeftInTheLogAreCopied(t *testing.T) {
 
 func TestABadSourceIsRefusedAndLeftAlone(t *testing.T) {
 	write := func(content string) func(*move) {
-		return func(m *move) { check(m.t, os.WriteFile(m.Path, []byte(content), 0o600)) }
+		return func(m *move) { expect.NoError(m.t, os.WriteFile(m.Path, []byte(content), 0o600)) }
 	}
 	edit := func(statements string) func(*move) { return func(m *move) { m.editSource(statements) } }
 	for name, tc := range map[string]struct {
@@ -76,7 +77,7 @@ func TestABadSourceIsRefusedAndLeftAlone(t *testing.T) {
 		"a folder":         {func(m *move) { m.Path = m.t.TempDir() }, "not a file"},
 		"empty":            {write(""), "not a store"},
 		"text":             {write("This is a letter, and no database at all."), "not a database"},
-		"cut short":        {func(m *move) { check(m.t, os.Truncate(m.Path, 5*4096)) }, "malformed"},
+		"cut short":        {func(m *move) { expect.NoError(m.t, os.Truncate(m.Path, 5*4096)) }, "malformed"},
 		"another's":        {edit(`PRAGMA application_id = 7`), "not a store"},
 		"newer":            {edit(`PRAGMA user_version = 99`), "schema version 99"},
 		"with additions":   {edit(`CREATE TABLE additions (version INTEGER PRIMARY KEY); INSERT INTO additions VALUES (98)`), "schema version 98"},

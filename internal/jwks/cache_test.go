@@ -14,6 +14,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/safehttp"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 )
 
 const keysURI = "https://idp.example/keys"
@@ -258,7 +259,7 @@ func TestCacheIsBoundedByBytes(t *testing.T) {
 		p := newIDP(oldJWK, jwk(nextKey, strings.Repeat("x", idBytes)))
 		const room = maxCacheBytes / idBytes
 		for i := range room + 20 {
-			must(p.cache.Verify(t.Context(), Source{URI: fmt.Sprint(keysURI, "?", i)}, byOld))
+			expect.Value(p.cache.Verify(t.Context(), Source{URI: fmt.Sprint(keysURI, "?", i)}, byOld))
 		}
 		if n := p.cache.entries.Len(); n > room || n < room/2 {
 			t.Errorf("%d sets are cached, with room for %d", n, room)

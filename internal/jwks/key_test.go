@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/go-jose/go-jose/v4"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 )
 
 func TestPaddedKeysVerify(t *testing.T) {
@@ -16,7 +18,7 @@ func TestPaddedKeysVerify(t *testing.T) {
 		algorithm        jose.SignatureAlgorithm
 		members, padding string
 	}{
-		{must(rsa.GenerateKey(rand.Reader, 2048)), jose.RS256, "n", "=="},
+		{expect.Value(rsa.GenerateKey(rand.Reader, 2048)), jose.RS256, "n", "=="},
 		{newKey(), jose.ES256, "[xy]", "="},
 	} {
 		plain := jwk(tt.key, "a")

@@ -17,28 +17,23 @@ import (
 	"testing"
 
 	"github.com/go-jose/go-jose/v4"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 )
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-func newKey() *ecdsa.PrivateKey { return must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)) }
+func newKey() *ecdsa.PrivateKey { return expect.Value(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)) }
 
 // jwk returns the public half of key as JSON, with more members if given.
 func jwk(key crypto.Signer, id string, members ...string) string {
-	data := must(json.Marshal(jose.JSONWebKey{Key: key.Public(), KeyID: id}))
+	data := expect.Value(json.Marshal(jose.JSONWebKey{Key: key.Public(), KeyID: id}))
 	return strings.Join(append([]string{string(data[:len(data)-1])}, members...), ",") + "}"
 }
 
 func setOf(keys ...string) []byte { return []byte(`{"keys":[` + strings.Join(keys, ",") + `]}`) }
 
 func signWith(key jose.SigningKey, options *jose.SignerOptions) *jose.JSONWebSignature {
-	signed := must(must(jose.NewSigner(key, options)).Sign([]byte("payload")))
-	return must(jose.ParseSignedCompact(must(signed.CompactSerialize()), []jose.SignatureAlgorithm{key.Algorithm}))
+	signed := expect.Value(expect.Value(jose.NewSigner(key, options)).Sign([]byte("payload")))
+	return expect.Value(jose.ParseSignedCompact(expect.Value(signed.CompactSerialize()), []jose.SignatureAlgorithm{key.Algorithm}))
 }
 
 func sign(key crypto.Signer, algorithm jose.SignatureAlgorithm, id string) *jose.JSONWebSignature {
@@ -46,13 +41,13 @@ func sign(key crypto.Signer, algorithm jose.SignatureAlgorithm, id string) *jose
 }
 
 func TestEveryAlgorithm(t *testing.T) {
-	rsaKey := must(rsa.GenerateKey(rand.Reader, 2048))
+	rsaKey := expect.Value(rsa.GenerateKey(rand.Reader, 2048))
 	p256 := newKey()
-	p384 := must(ecdsa.GenerateKey(elliptic.P384(), rand.Reader))
-	p521 := must(ecdsa.GenerateKey(elliptic.P521(), rand.Reader))
+	p384 := expect.Value(ecdsa.GenerateKey(elliptic.P384(), rand.Reader))
+	p521 := expect.Value(ecdsa.GenerateKey(elliptic.P521(), rand.Reader))
 	ed := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
-	set := must(ParseSet(setOf(jwk(rsaKey, ""), jwk(p256, ""), jwk(p384, ""), jwk(p521, ""), jwk(ed, ""))))
-	rs256Only := must(ParseSet(setOf(jwk(rsaKey, "", `"alg":"RS256"`))))
+	set := expect.Value(ParseSet(setOf(jwk(rsaKey, ""), jwk(p256, ""), jwk(p384, ""), jwk(p521, ""), jwk(ed, ""))))
+	rs256Only := expect.Value(ParseSet(setOf(jwk(rsaKey, "", `"alg":"RS256"`))))
 
 	others := map[jose.SignatureAlgorithm]crypto.Signer{jose.ES256: p256, jose.ES384: p384, jose.ES512: p521, jose.EdDSA: ed}
 	for _, algorithm := range Algorithms {
@@ -73,7 +68,7 @@ func TestEveryAlgorithm(t *testing.T) {
 func TestVerifyPicksKeys(t *testing.T) {
 	a, b, c, stranger := newKey(), newKey(), newKey(), newKey()
 	published := setOf(jwk(a, "a"), jwk(b, "b"), jwk(c, "b"))
-	set := must(ParseSet(published))
+	set := expect.Value(ParseSet(published))
 	twice := sign(a, jose.ES256, "a")
 	twice.Signatures = append(twice.Signatures, twice.Signatures[0])
 	tests := []struct {
@@ -127,7 +122,7 @@ func TestUnusableKeysAreSkipped(t *testing.T) {
 		if _, err := ParseSet(setOf(entry)); usable && err != nil || !usable && !errors.Is(err, ErrNoKeys) {
 			t.Errorf("%.200s: %v", entry, err)
 		}
-		if _, err := must(ParseSet(setOf(entry, jwk(key, "k")))).Verify(sign(key, jose.ES256, "k")); err != nil {
+		if _, err := expect.Value(ParseSet(setOf(entry, jwk(key, "k")))).Verify(sign(key, jose.ES256, "k")); err != nil {
 			t.Errorf("%.200s spoiled its neighbour: %v", entry, err)
 		}
 	}
@@ -142,7 +137,7 @@ func TestParseSetRefusals(t *testing.T) {
 		want string // empty if accepted
 	}{
 		{append([]byte("\uFEFF"), setOf(good)...), ""},
-		{setOf(good, string(must(json.Marshal(jose.JSONWebKey{Key: key})))), "private"},
+		{setOf(good, string(expect.Value(json.Marshal(jose.JSONWebKey{Key: key})))), "private"},
 		{setOf(good, `{"kty":"oct","k":"AAAA"}`), "symmetric"},
 		{setOf(good, `{"kty":"RSA","use":"enc","p":"AAAA"}`), "private"},
 		{setOf(slices.Repeat([]string{good}, 100)...), ""},
@@ -172,7 +167,7 @@ func FuzzParseSet(f *testing.F) {
 	// No input can hold these keys, so none may verify their signatures.
 	foreign := []*jose.JSONWebSignature{
 		sign(newKey(), jose.ES256, ""),
-		sign(must(rsa.GenerateKey(rand.Reader, 2048)), jose.RS256, ""),
+		sign(expect.Value(rsa.GenerateKey(rand.Reader, 2048)), jose.RS256, ""),
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		set, err := ParseSet(data)
@@ -206,7 +201,7 @@ func TestOneSignatureIsTriedWithFewKeys(t *testing.T) {
 		{"b", "a", maxKeys - 1, nil},
 	} {
 		keys := append(slices.Repeat([]string{jwk(newKey(), tt.othersID)}, tt.others), jwk(signer, "a"))
-		if _, err := must(ParseSet(setOf(keys...))).Verify(sign(signer, jose.ES256, tt.headerID)); !errors.Is(err, tt.want) {
+		if _, err := expect.Value(ParseSet(setOf(keys...))).Verify(sign(signer, jose.ES256, tt.headerID)); !errors.Is(err, tt.want) {
 			t.Errorf("%+v: got %v", tt, err)
 		}
 	}

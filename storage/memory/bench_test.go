@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
 )
@@ -37,7 +38,7 @@ func BenchmarkOneLargeIndex(b *testing.B) {
 		b.Run(fmt.Sprint("delete+create/", size), func(b *testing.B) {
 			for b.Loop() {
 				n := rand.IntN(size)
-				must(b, s.DeleteGrant(b.Context(), key(n)))
+				expect.NoError(b, s.DeleteGrant(b.Context(), key(n)))
 				createGrant(b, s, n)
 			}
 		})
@@ -45,7 +46,7 @@ func BenchmarkOneLargeIndex(b *testing.B) {
 			q := storage.GrantQuery{Issuer: testIssuer, Index: sharedIndex, Limit: 100}
 			for b.Loop() {
 				page, err := s.ListGrants(b.Context(), q)
-				must(b, err)
+				expect.NoError(b, err)
 				q.Cursor = page.Next
 			}
 		})

@@ -8,18 +8,12 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
 )
 
 const testIssuer = "https://mcp.example.com"
-
-func must(t testing.TB, err error) {
-	if err != nil {
-		t.Helper()
-		t.Fatal(err)
-	}
-}
 
 func key(n int) storage.Key {
 	return storage.Key{Issuer: testIssuer, ID: fmt.Sprintf("%032x", uint64(n)*0x9e3779b97f4a7c15)}
@@ -32,14 +26,14 @@ func grant(n int) storage.Grant {
 }
 
 func createGrant(t testing.TB, s *memory.Store, n int) {
-	must(t, s.CreateGrant(t.Context(), grant(n), []string{key(-n - 2).ID, sharedIndex}))
+	expect.NoError(t, s.CreateGrant(t.Context(), grant(n), []string{key(-n - 2).ID, sharedIndex}))
 }
 
 // signIn leaves what a redeemed code does.
 func signIn(t testing.TB, s *memory.Store, n int) {
 	createGrant(t, s, n)
-	must(t, s.CreateCode(t.Context(), storage.Code{Key: key(n), ExpiresAt: time.Now().Add(5 * time.Minute), Data: make([]byte, 80)}))
-	must(t, s.ConsumeCode(t.Context(), key(n), key(n).ID))
+	expect.NoError(t, s.CreateCode(t.Context(), storage.Code{Key: key(n), ExpiresAt: time.Now().Add(5 * time.Minute), Data: make([]byte, 80)}))
+	expect.NoError(t, s.ConsumeCode(t.Context(), key(n), key(n).ID))
 }
 
 // heapWith returns the bytes of live heap while s is alive.
@@ -70,7 +64,7 @@ func TestHeapPerGrant(t *testing.T) {
 	for n := range count {
 		g := grant(n)
 		g.Version = 2
-		must(t, s.SwapGrant(t.Context(), g))
+		expect.NoError(t, s.SwapGrant(t.Context(), g))
 	}
 	if left := (heapWith(s) - before) / count; left > 0 {
 		t.Errorf("a swap leaves %d bytes behind", left)
@@ -84,13 +78,13 @@ func TestAFloodIsGivenBack(t *testing.T) {
 		empty := heapWith(s)
 		for n := range flood {
 			signIn(t, s, n)
-			must(t, s.SetMark(t.Context(), key(n), 1, time.Now().Add(time.Minute)))
-			must(t, s.AddClient(t.Context(), storage.Client{Key: key(n), ExpiresAt: time.Now().Add(time.Minute)}))
+			expect.NoError(t, s.SetMark(t.Context(), key(n), 1, time.Now().Add(time.Minute)))
+			expect.NoError(t, s.AddClient(t.Context(), storage.Client{Key: key(n), ExpiresAt: time.Now().Add(time.Minute)}))
 		}
 		full := heapWith(s) - empty
 		time.Sleep(2 * time.Hour)
 		for range flood / 20 {
-			must(t, s.RaiseMark(t.Context(), key(-1), 1))
+			expect.NoError(t, s.RaiseMark(t.Context(), key(-1), 1))
 		}
 		if left := heapWith(s) - empty; left > full/100 {
 			t.Errorf("%d of %d bytes are still held", left, full)
@@ -105,15 +99,15 @@ func TestSweepFollowsTheLatestExpiry(t *testing.T) {
 		for n, life := range lives {
 			g := grant(n)
 			g.ExpiresAt = start.Add(5*time.Hour - life)
-			must(t, s.CreateGrant(ctx, g, nil))
+			expect.NoError(t, s.CreateGrant(ctx, g, nil))
 			g.Version, g.ExpiresAt = 2, start.Add(life)
-			must(t, s.SwapGrant(ctx, g))
+			expect.NoError(t, s.SwapGrant(ctx, g))
 		}
-		must(t, s.AddClient(ctx, storage.Client{Key: key(0), ExpiresAt: start.Add(time.Minute)}))
-		must(t, s.AddClient(ctx, storage.Client{Key: key(0)}))
+		expect.NoError(t, s.AddClient(ctx, storage.Client{Key: key(0), ExpiresAt: start.Add(time.Minute)}))
+		expect.NoError(t, s.AddClient(ctx, storage.Client{Key: key(0)}))
 		for range 5 {
 			time.Sleep(time.Hour)
-			must(t, s.RaiseMark(ctx, key(0), 1))
+			expect.NoError(t, s.RaiseMark(ctx, key(0), 1))
 			for n, life := range lives {
 				if _, err := s.GetGrant(ctx, key(n)); (err == nil) != (time.Since(start) <= life) {
 					t.Errorf("after %v, getting a grant of %v returned %v", time.Since(start), life, err)
@@ -121,7 +115,7 @@ func TestSweepFollowsTheLatestExpiry(t *testing.T) {
 			}
 		}
 		_, err := s.GetClient(ctx, key(0))
-		must(t, err)
+		expect.NoError(t, err)
 	})
 }
 
@@ -135,33 +129,33 @@ func TestExpiringClientsAreCapped(t *testing.T) {
 		}
 	}
 	for n := range limit {
-		must(t, s.AddClient(ctx, storage.Client{Key: key(n), ExpiresAt: soon.Add(time.Duration(n+1) * time.Second)}))
+		expect.NoError(t, s.AddClient(ctx, storage.Client{Key: key(n), ExpiresAt: soon.Add(time.Duration(n+1) * time.Second)}))
 	}
 	// None of these adds a client that expires soon.
 	for n := range 2 * limit {
 		inUse := storage.Client{Key: key(2*limit + n), ExpiresAt: soon.AddDate(1, 0, 0)}
-		must(t, s.AddClient(ctx, inUse))
+		expect.NoError(t, s.AddClient(ctx, inUse))
 	}
-	must(t, s.PutClient(ctx, storage.Client{Key: key(-1)}))
-	must(t, s.AddClient(ctx, storage.Client{Key: key(-2)}))
-	must(t, s.AddClient(ctx, storage.Client{Key: key(5), ExpiresAt: soon}))
-	must(t, s.PutClient(ctx, storage.Client{Key: key(6), ExpiresAt: soon.Add(time.Hour)}))
+	expect.NoError(t, s.PutClient(ctx, storage.Client{Key: key(-1)}))
+	expect.NoError(t, s.AddClient(ctx, storage.Client{Key: key(-2)}))
+	expect.NoError(t, s.AddClient(ctx, storage.Client{Key: key(5), ExpiresAt: soon}))
+	expect.NoError(t, s.PutClient(ctx, storage.Client{Key: key(6), ExpiresAt: soon.Add(time.Hour)}))
 	holds(0, true)
 
-	must(t, s.AddClient(ctx, storage.Client{Key: key(limit), ExpiresAt: soon}))
+	expect.NoError(t, s.AddClient(ctx, storage.Client{Key: key(limit), ExpiresAt: soon}))
 	holds(0, false)
 	holds(limit, true)
-	must(t, s.PutClient(ctx, storage.Client{Key: key(-2), ExpiresAt: soon}))
+	expect.NoError(t, s.PutClient(ctx, storage.Client{Key: key(-2), ExpiresAt: soon}))
 	holds(limit, false)
 	holds(1, true)
 	holds(-1, true)
 	holds(2*limit, true)
 
 	// One that comes into use, or is deleted, leaves room.
-	must(t, s.AddClient(ctx, storage.Client{Key: key(-2), ExpiresAt: soon.AddDate(1, 0, 0)}))
-	must(t, s.DeleteClient(ctx, key(2)))
-	must(t, s.AddClient(ctx, storage.Client{Key: key(-3), ExpiresAt: soon.Add(time.Hour)}))
-	must(t, s.AddClient(ctx, storage.Client{Key: key(-4), ExpiresAt: soon.Add(time.Hour)}))
+	expect.NoError(t, s.AddClient(ctx, storage.Client{Key: key(-2), ExpiresAt: soon.AddDate(1, 0, 0)}))
+	expect.NoError(t, s.DeleteClient(ctx, key(2)))
+	expect.NoError(t, s.AddClient(ctx, storage.Client{Key: key(-3), ExpiresAt: soon.Add(time.Hour)}))
+	expect.NoError(t, s.AddClient(ctx, storage.Client{Key: key(-4), ExpiresAt: soon.Add(time.Hour)}))
 	holds(1, true)
 }
 
@@ -175,20 +169,20 @@ func TestCallersBuffersAreNotKept(t *testing.T) {
 		text, texts := k.ID, []string{k.ID}
 		g := storage.Grant{Key: k, Version: version + 1, ExpiresAt: time.Now().Add(time.Hour), Data: make([]byte, 1, bufferSize)}
 		if version == 0 {
-			must(t, s.CreateGrant(ctx, g, texts))
-			must(t, s.CreateCode(ctx, storage.Code{Key: k, ExpiresAt: g.ExpiresAt, Data: g.Data}))
+			expect.NoError(t, s.CreateGrant(ctx, g, texts))
+			expect.NoError(t, s.CreateCode(ctx, storage.Code{Key: k, ExpiresAt: g.ExpiresAt, Data: g.Data}))
 		} else {
-			must(t, s.SwapGrant(ctx, g))
-			must(t, s.ConsumeCode(ctx, k, text))
+			expect.NoError(t, s.SwapGrant(ctx, g))
+			expect.NoError(t, s.ConsumeCode(ctx, k, text))
 		}
-		must(t, s.RaiseMark(ctx, k, 1))
-		must(t, s.PutClient(ctx, storage.Client{
+		expect.NoError(t, s.RaiseMark(ctx, k, 1))
+		expect.NoError(t, s.PutClient(ctx, storage.Client{
 			Key: k, Name: text, JWKS: text, JWKSURI: text,
 			RedirectURIs: texts, GrantTypes: texts, Scopes: texts, SecretHashes: texts,
 		}))
 		for _, kind := range []storage.EntryKind{storage.UserEntry, storage.GroupEntry} {
 			e := storage.Entry{ID: text, Version: g.Version, Name: text, Indexes: texts, Data: g.Data}
-			must(t, s.PutEntry(ctx, storage.Collection{Issuer: k.Issuer, Tenant: text, Kind: kind}, e, storage.MemberChange{Add: texts}))
+			expect.NoError(t, s.PutEntry(ctx, storage.Collection{Issuer: k.Issuer, Tenant: text, Kind: kind}, e, storage.MemberChange{Add: texts}))
 		}
 	}
 	if held := heapWith(s) - empty; held > bufferSize/2 {

@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/coalesce"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
@@ -69,10 +70,10 @@ func TestCallersWhoLeaveCostTheRestOfTheirBatchNothing(t *testing.T) {
 			}
 		})
 	}
-	eventually(t, "batches wait", func() bool { return count(t, admin, waitingQueries) > 3 })
+	expect.Eventually(t, "batches wait", func() bool { return count(t, admin, waitingQueries) > 3 })
 	giveUp()
 	leaving.Wait()
-	check(t, lock.Commit(t.Context()))
+	expect.NoError(t, lock.Commit(t.Context()))
 	staying.Wait()
 
 	if n := sent.Load(); n > readers/4 {
@@ -94,13 +95,13 @@ func TestAFailedBatchIsAnOutageForItsCallersAlone(t *testing.T) {
 	for i := range errs {
 		reading.Go(func() { errs[i] = readGrant(t.Context(), s, i+1) })
 	}
-	eventually(t, "batches wait", func() bool { return count(t, admin, waitingQueries) > 3 })
+	expect.Eventually(t, "batches wait", func() bool { return count(t, admin, waitingQueries) > 3 })
 	waiting := count(t, admin, strings.Replace(waitingQueries, "count(*)", "pid", 1)+` AND query LIKE '%unnest%' LIMIT 1`)
 	execute(t, admin, `SELECT pg_cancel_backend($1)`, waiting)
-	eventually(t, "the batch has failed", func() bool {
+	expect.Eventually(t, "the batch has failed", func() bool {
 		return count(t, admin, fmt.Sprint(waitingQueries, ` AND pid = `, waiting)) == 0
 	})
-	check(t, lock.Commit(t.Context()))
+	expect.NoError(t, lock.Commit(t.Context()))
 	reading.Wait()
 
 	const queryCanceled = "57014"
@@ -148,8 +149,8 @@ func TestAHookThatHangsCannotHangAQueuedCall(t *testing.T) {
 func TestAKeyThatWouldFailItsBatchJoinsNone(t *testing.T) {
 	s, ctx := new(Store), t.Context()
 	for _, bad := range []storage.Key{{Issuer: issuer, ID: "0a\x00"}, {Issuer: "\xff", ID: "0a"}} {
-		wantError(t, ignore(s.GetGrant(ctx, bad)), "not UTF-8")
-		wantError(t, ignore(s.GetMarks(ctx, bad.Issuer, []string{bad.ID})), "not UTF-8")
-		wantError(t, s.DeleteGrant(ctx, bad), "not UTF-8")
+		expect.ErrorWith(t, ignore(s.GetGrant(ctx, bad)), "not UTF-8")
+		expect.ErrorWith(t, ignore(s.GetMarks(ctx, bad.Issuer, []string{bad.ID})), "not UTF-8")
+		expect.ErrorWith(t, s.DeleteGrant(ctx, bad), "not UTF-8")
 	}
 }

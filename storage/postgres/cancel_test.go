@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
@@ -18,9 +19,9 @@ const waitingQueries = `SELECT count(*) FROM pg_stat_activity
 // lockTables makes every call wait until the transaction ends.
 func lockTables(t *testing.T, admin *pgxpool.Pool) pgx.Tx {
 	tx, err := admin.Begin(t.Context())
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = tx.Rollback(context.Background()) })
-	check(t, ignore(tx.Exec(t.Context(), "LOCK "+allTables)))
+	expect.NoError(t, ignore(tx.Exec(t.Context(), "LOCK "+allTables)))
 	return tx
 }
 
@@ -31,7 +32,7 @@ func abandon(t *testing.T, admin *pgxpool.Pool, call func(context.Context) error
 	defer cancel()
 	result := make(chan error, 1)
 	go func() { result <- call(ctx) }()
-	eventually(t, "the query waits", func() bool { return count(t, admin, waitingQueries) == 1 })
+	expect.Eventually(t, "the query waits", func() bool { return count(t, admin, waitingQueries) == 1 })
 	cancel()
 	if err := <-result; !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v, want context.Canceled", err)
@@ -54,8 +55,8 @@ func TestACallerWhoLeavesCostsNoConnection(t *testing.T) {
 
 			lock := lockTables(t, admin)
 			abandon(t, admin, func(ctx context.Context) error { return call(ctx, s) })
-			check(t, lock.Commit(t.Context()))
-			eventually(t, "the query ends", func() bool { return s.pools.host.Stat().AcquiredConns() == 0 })
+			expect.NoError(t, lock.Commit(t.Context()))
+			expect.Eventually(t, "the query ends", func() bool { return s.pools.host.Stat().AcquiredConns() == 0 })
 
 			found := false
 			for _, conn := range s.pools.host.AcquireAllIdle(t.Context()) {
@@ -98,8 +99,8 @@ func TestAQueryThatHangsIsEnded(t *testing.T) {
 
 	lock := lockTables(t, admin)
 	abandon(t, admin, func(ctx context.Context) error { return s.RaiseMark(ctx, key, 1) })
-	eventually(t, "the server has ended the query", func() bool { return count(t, admin, waitingQueries) == 0 })
-	check(t, lock.Commit(t.Context()))
+	expect.Eventually(t, "the server has ended the query", func() bool { return count(t, admin, waitingQueries) == 0 })
+	expect.NoError(t, lock.Commit(t.Context()))
 	if marks, err := s.GetMarks(t.Context(), issuer, []string{key.ID}); err != nil || marks[0] != 0 {
 		t.Errorf("got %v (%v), want no mark", marks, err)
 	}

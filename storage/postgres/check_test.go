@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
 
@@ -24,7 +25,7 @@ func TestCheckComparesTheReplicasClockWithTheDatabases(t *testing.T) {
 					return oauthmcp.User{}, oauthmcp.ErrDenied
 				}),
 			})
-			check(t, err)
+			expect.NoError(t, err)
 			err = srv.Check(t.Context())
 			if e, failed := errors.AsType[*oauthmcp.Error](err); failed != wrong || (failed && e.Cause != "wrong_clock") {
 				t.Errorf("%v ahead: %v", ahead, err)

@@ -6,6 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
@@ -22,14 +23,14 @@ func TestAFastClockRemovesNothingEarly(t *testing.T) {
 				time.Sleep(time.Until(now.Add(c.replicaAhead)))
 				s, ctx, expiresAt := newStore(t, config, Options{}), t.Context(), now.Add(c.expiresIn)
 				old := storage.Key{Issuer: issuer, ID: "01d0"}
-				check(t, s.CreateCode(ctx, storage.Code{Key: old, ExpiresAt: now.Add(-time.Hour)}))
-				check(t, s.CreateCode(ctx, storage.Code{Key: key, ExpiresAt: expiresAt}))
-				check(t, s.SetMark(ctx, key, 1, expiresAt))
+				expect.NoError(t, s.CreateCode(ctx, storage.Code{Key: old, ExpiresAt: now.Add(-time.Hour)}))
+				expect.NoError(t, s.CreateCode(ctx, storage.Code{Key: key, ExpiresAt: expiresAt}))
+				expect.NoError(t, s.SetMark(ctx, key, 1, expiresAt))
 				for _, table := range expiringTables {
-					check(t, s.sweep(ctx, table))
+					expect.NoError(t, s.sweep(ctx, table))
 				}
 
-				check(t, ignore(s.GetCode(ctx, key)))
+				expect.NoError(t, ignore(s.GetCode(ctx, key)))
 				if err := s.SetMark(ctx, key, 2, expiresAt); !errors.Is(err, storage.ErrConflict) {
 					t.Errorf("a replay gets %v, want ErrConflict", err)
 				}

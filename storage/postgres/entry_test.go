@@ -3,6 +3,7 @@ package postgres
 import (
 	"testing"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
@@ -28,7 +29,7 @@ func TestPagingByAfterReadsEachRowAFewTimes(t *testing.T) {
 					before := rowsRead()
 					for q := (storage.EntryQuery{Index: index, Limit: limit}); q.Offset < rows; q.Offset += limit {
 						page, err := s.ListEntries(t.Context(), users, q)
-						check(t, err)
+						expect.NoError(t, err)
 						q.After = page.Entries[limit-1].ID
 					}
 					if read := rowsRead() - before; read < rows || read > 5*rows {

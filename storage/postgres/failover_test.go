@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
 
@@ -25,7 +26,7 @@ type pair struct {
 
 // newPair makes node 0 the primary, whatever an earlier test has left.
 func newPair(t *testing.T) *pair {
-	p := &pair{t: t, url: getenv(t, "OAUTHMCP_TEST_POSTGRES_PAIR"), dir: getenv(t, "OAUTHMCP_TEST_SERVICES")}
+	p := &pair{t: t, url: expect.Env(t, "OAUTHMCP_TEST_POSTGRES_PAIR"), dir: expect.Env(t, "OAUTHMCP_TEST_SERVICES")}
 	for n := range p.nodes {
 		p.nodes[n] = newPool(t, p.only(n))
 	}
@@ -42,7 +43,7 @@ func newPair(t *testing.T) *pair {
 
 func (p *pair) config(query string) *pgxpool.Config {
 	config, err := pgxpool.ParseConfig(p.url + query)
-	check(p.t, err)
+	expect.NoError(p.t, err)
 	return config
 }
 
@@ -60,7 +61,7 @@ func (p *pair) isStandby(n int) bool {
 // catchUp waits until node n has all of the other's writes, as a synchronous standby would.
 func (p *pair) catchUp(n int) {
 	written := count(p.t, p.nodes[1-n], `SELECT (pg_current_wal_flush_lsn() - '0/0')::bigint`)
-	eventually(p.t, "the standby catches up", func() bool {
+	expect.Eventually(p.t, "the standby catches up", func() bool {
 		return count(p.t, p.nodes[n], `SELECT (pg_last_wal_replay_lsn() - '0/0')::bigint`) >= written
 	})
 }
@@ -75,7 +76,7 @@ func (p *pair) promote(n int) {
 func (p *pair) setReadOnly(n int, readOnly bool) {
 	execute(p.t, p.nodes[n], fmt.Sprint(`ALTER SYSTEM SET default_transaction_read_only = `, readOnly))
 	execute(p.t, p.nodes[n], `SELECT pg_reload_conf()`)
-	eventually(p.t, "the node has its new setting", func() bool {
+	expect.Eventually(p.t, "the node has its new setting", func() bool {
 		p.nodes[n].Reset() // A new session has it only once all old ones have been told.
 		return count(p.t, p.nodes[n], fmt.Sprint(`SELECT (current_setting('transaction_read_only')::boolean = `, readOnly, `)::int`)) == 1
 	})
@@ -120,7 +121,7 @@ func TestFailover(t *testing.T) {
 	t.Log("The first node returns as a standby.")
 	p.rejoin(0)
 	allRecover()
-	wantError(t, ignore(New(t.Context(), p.nodes[0], Options{})), "connect to the primary")
+	expect.ErrorWith(t, ignore(New(t.Context(), p.nodes[0], Options{})), "connect to the primary")
 
 	t.Log("It is promoted in turn, and the second node crashes.")
 	p.catchUp(0)
@@ -134,7 +135,7 @@ func TestNoCallTakesAReadOnlyNodesAnswer(t *testing.T) {
 		config := newSchema(t)
 		config.ConnConfig.DefaultQueryExecMode = mode
 		s := newStore(t, config, Options{})
-		check(t, s.Close()) // so that no spare pool takes over
+		expect.NoError(t, s.Close()) // so that no spare pool takes over
 		config.ConnConfig.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
 			return conn.Exec(ctx, `SET default_transaction_read_only = on`).Close()
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
@@ -24,11 +25,11 @@ func TestOneTenantsWritesLeaveConnectionsForOthers(t *testing.T) {
 
 	const writes = 8
 	results := make(chan error, writes)
-	check(t, otherReplica.editDirectory(ctx, users, func(context.Context, pgx.Tx) error {
+	expect.NoError(t, otherReplica.editDirectory(ctx, users, func(context.Context, pgx.Tx) error {
 		for n := range writes {
 			go func() { results <- put(ctx, users, n) }()
 		}
-		eventually(t, "a write waits", func() bool {
+		expect.Eventually(t, "a write waits", func() bool {
 			return count(t, otherReplica.pools.host, `SELECT count(*) FROM pg_stat_activity
 				WHERE application_name = current_setting('application_name') AND wait_event_type = 'Lock'`) > 0
 		})
@@ -41,7 +42,7 @@ func TestOneTenantsWritesLeaveConnectionsForOthers(t *testing.T) {
 		return errors.Join(ignore(s.GetMarks(ctx, issuer, []string{key.ID})), put(ctx, otherTenant, 0))
 	}))
 	for range writes {
-		check(t, <-results)
+		expect.NoError(t, <-results)
 	}
 	if n := len(s.localLocks.byKey); n != 0 {
 		t.Errorf("%d mutexes are kept that nobody holds or waits for", n)

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
@@ -26,7 +27,7 @@ func TestReplicasStartTogether(t *testing.T) {
 			return s.Close()
 		})
 	}
-	check(t, replicas.Wait())
+	expect.NoError(t, replicas.Wait())
 	if n := count(t, pool, `SELECT count(*) FROM oauthmcp_migrations`); n != len(migrations) {
 		t.Errorf("%d migrations are recorded, want %d", n, len(migrations))
 	}
@@ -37,14 +38,14 @@ func TestHostRunsMigrations(t *testing.T) {
 	pool := newPool(t, config)
 	opts := Options{TablePrefix: "auth_", SkipMigrations: true}
 	_, err := New(t.Context(), pool, opts)
-	wantError(t, err, "the tables auth_* have version 0 and need 1")
+	expect.ErrorWith(t, err, "the tables auth_* have version 0 and need 1")
 
 	scripts, err := Migrations(opts.TablePrefix)
-	check(t, err)
+	expect.NoError(t, err)
 	for _, script := range scripts {
 		execute(t, pool, script)
 	}
-	check(t, newStore(t, config, opts).PutClient(t.Context(), storage.Client{Key: key}))
+	expect.NoError(t, newStore(t, config, opts).PutClient(t.Context(), storage.Client{Key: key}))
 
 	if _, err := newStore(t, config, Options{}).GetClient(t.Context(), key); !errors.Is(err, storage.ErrNotFound) {
 		t.Errorf("under another prefix: %v, want ErrNotFound", err)
@@ -56,7 +57,7 @@ func TestNewerSchemaIsRefused(t *testing.T) {
 	execute(t, s.pools.host, `INSERT INTO oauthmcp_migrations VALUES (99)`)
 	for _, skip := range []bool{false, true} {
 		_, err := New(t.Context(), s.pools.host, Options{SkipMigrations: skip})
-		wantError(t, err, "version 99, newer than")
+		expect.ErrorWith(t, err, "version 99, newer than")
 	}
 }
 
@@ -66,12 +67,12 @@ func TestMigratingBeforeDeploying(t *testing.T) {
 	n := len(migrations)
 	adds := fmt.Sprintf(`ALTER TABLE oauthmcp_clients ADD COLUMN note text; INSERT INTO oauthmcp_migrations VALUES (-%d)`, n+1)
 	next := append(slices.Clone(migrations), adds)
-	wantError(t, running.prepareTables(t.Context(), next, true), fmt.Sprintf("have version %d and need %d", n, n+1))
+	expect.ErrorWith(t, running.prepareTables(t.Context(), next, true), fmt.Sprintf("have version %d and need %d", n, n+1))
 
 	execute(t, running.pools.host, adds)
 	for _, skip := range []bool{false, true} {
-		check(t, newStore(t, config, Options{SkipMigrations: skip}).PutClient(t.Context(), storage.Client{Key: key}))
-		check(t, running.prepareTables(t.Context(), next, skip)) // the script would fail if it ran again
+		expect.NoError(t, newStore(t, config, Options{SkipMigrations: skip}).PutClient(t.Context(), storage.Client{Key: key}))
+		expect.NoError(t, running.prepareTables(t.Context(), next, skip)) // the script would fail if it ran again
 	}
 	// This is all that the first release asks.
 	if got := count(t, running.pools.host, `SELECT max(version) FROM oauthmcp_migrations`); got != 1 {
@@ -79,8 +80,8 @@ func TestMigratingBeforeDeploying(t *testing.T) {
 	}
 
 	changes := fmt.Sprintf(`ALTER TABLE oauthmcp_clients DROP COLUMN name; INSERT INTO oauthmcp_migrations VALUES (%d)`, n+2)
-	check(t, running.prepareTables(t.Context(), append(next, changes), false))
-	wantError(t, running.prepareTables(t.Context(), next, false), fmt.Sprintf("version %d, newer than", n+2))
+	expect.NoError(t, running.prepareTables(t.Context(), append(next, changes), false))
+	expect.ErrorWith(t, running.prepareTables(t.Context(), next, false), fmt.Sprintf("version %d, newer than", n+2))
 }
 
 func TestReadOnlyConnectionIsRefused(t *testing.T) {
@@ -88,5 +89,5 @@ func TestReadOnlyConnectionIsRefused(t *testing.T) {
 	newStore(t, config, Options{})
 	config.ConnConfig.RuntimeParams["default_transaction_read_only"] = "on"
 	_, err := New(t.Context(), newPool(t, config), Options{})
-	wantError(t, err, "connect to the primary")
+	expect.ErrorWith(t, err, "connect to the primary")
 }

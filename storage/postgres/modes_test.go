@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 	"github.com/gooauthmcp/go-oauthmcp/storage/storagetest"
 )
@@ -18,9 +19,9 @@ func keepsTheContract(t *testing.T, s *Store) {
 	t.Run("Store", func(t *testing.T) { storagetest.Run(t, func(*testing.T) storage.Store { return s }) })
 	t.Run("Directory", func(t *testing.T) { storagetest.RunDirectory(t, func(*testing.T) storage.Directory { return s }) })
 	t.Run("Sweep", func(t *testing.T) {
-		check(t, s.CreateCode(t.Context(), storage.Code{Key: key, ExpiresAt: time.Now().Add(-time.Hour)}))
-		check(t, s.sweep(t.Context(), "oauthmcp_codes"))
-		wantError(t, ignore(s.GetCode(t.Context(), key)), storage.ErrNotFound.Error())
+		expect.NoError(t, s.CreateCode(t.Context(), storage.Code{Key: key, ExpiresAt: time.Now().Add(-time.Hour)}))
+		expect.NoError(t, s.sweep(t.Context(), "oauthmcp_codes"))
+		expect.ErrorWith(t, ignore(s.GetCode(t.Context(), key)), storage.ErrNotFound.Error())
 	})
 }
 
@@ -46,8 +47,8 @@ func TestAStricterIsolationLevel(t *testing.T) {
 
 // behindPgBouncer gives the tables a prefix of their own, since PgBouncer refuses a search_path.
 func behindPgBouncer(t *testing.T) (*pgxpool.Config, Options) {
-	config, err := pgxpool.ParseConfig(getenv(t, "OAUTHMCP_TEST_PGBOUNCER"))
-	check(t, err)
+	config, err := pgxpool.ParseConfig(expect.Env(t, "OAUTHMCP_TEST_PGBOUNCER"))
+	expect.NoError(t, err)
 	config.MaxConns = 8
 	prefix := tablePrefix("test_" + strings.ToLower(rand.Text()[:12]) + "_")
 	admin := newPool(t, config)
@@ -64,9 +65,9 @@ func TestALostPreparedStatementNamesTheFix(t *testing.T) {
 	config := newSchema(t)
 	config.MaxConns = 1
 	s := newStore(t, config, Options{})
-	check(t, s.RaiseMark(t.Context(), key, 1))
+	expect.NoError(t, s.RaiseMark(t.Context(), key, 1))
 	execute(t, s.pools.host, "DEALLOCATE ALL") // as when a pooler changes the server
-	wantError(t, s.RaiseMark(t.Context(), key, 1), "default_query_exec_mode=exec")
+	expect.ErrorWith(t, s.RaiseMark(t.Context(), key, 1), "default_query_exec_mode=exec")
 }
 
 func TestWritesWaitForTheDiskWhateverTheSessionSays(t *testing.T) {
@@ -78,8 +79,8 @@ func TestWritesWaitForTheDiskWhateverTheSessionSays(t *testing.T) {
 		for _, table := range []string{"oauthmcp_marks", "oauthmcp_entries"} {
 			execute(t, s.pools.host, `ALTER TABLE `+table+` ADD CHECK (current_setting('synchronous_commit') = '`+want+`')`)
 		}
-		check(t, s.RaiseMark(t.Context(), key, 1))
-		check(t, s.PutEntry(t.Context(), users, storage.Entry{ID: "0a", Version: 1, Name: "0a"}, storage.MemberChange{}))
+		expect.NoError(t, s.RaiseMark(t.Context(), key, 1))
+		expect.NoError(t, s.PutEntry(t.Context(), users, storage.Entry{ID: "0a", Version: 1, Name: "0a"}, storage.MemberChange{}))
 		if count(t, s.pools.host, `SELECT (current_setting('synchronous_commit') = '`+session+`')::int`) != 1 {
 			t.Errorf("the host's session no longer has synchronous_commit=%s", session)
 		}
@@ -89,6 +90,6 @@ func TestWritesWaitForTheDiskWhateverTheSessionSays(t *testing.T) {
 func TestAWriteThatFailsAtItsCommitIsAnError(t *testing.T) {
 	s := newStore(t, newSchema(t), Options{})
 	execute(t, s.pools.host, `ALTER TABLE oauthmcp_marks ADD UNIQUE (value) DEFERRABLE INITIALLY DEFERRED`)
-	check(t, s.SetMark(t.Context(), key, 1, later))
-	wantError(t, s.SetMark(t.Context(), storage.Key{Issuer: issuer, ID: "0b"}, 1, later), uniqueViolation)
+	expect.NoError(t, s.SetMark(t.Context(), key, 1, later))
+	expect.ErrorWith(t, s.SetMark(t.Context(), storage.Key{Issuer: issuer, ID: "0b"}, 1, later), uniqueViolation)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
@@ -33,7 +34,7 @@ func (s *service) revoke(at *testkit.Server) {
 // settles repeats a request until it gets want, and fails on anything else but an outage.
 func (s *service) settles(want int, request func() *testkit.Response) (r *testkit.Response) {
 	s.t.Helper()
-	eventually(s.t, "the outage ends", func() bool {
+	expect.Eventually(s.t, "the outage ends", func() bool {
 		r = request()
 		if r.Status != want {
 			r.Fails(http.StatusServiceUnavailable, "unavailable")
@@ -111,17 +112,17 @@ func TestTheStoreReturnsToTheHostsPool(t *testing.T) {
 	config.MaxConns = 1
 	store := newStore(t, config, Options{})
 	held, err := store.pools.host.Acquire(t.Context())
-	check(t, err)
+	expect.NoError(t, err)
 	defer held.Release()
-	check(t, store.RaiseMark(t.Context(), key, 1))
+	expect.NoError(t, store.RaiseMark(t.Context(), key, 1))
 	spare := store.pools.current.Load().Pool
 	if spare == store.pools.host {
 		t.Fatal("a pool with no free connection has answered")
 	}
 
 	held.Release()
-	eventually(t, "the spare pool is closed", func() bool {
+	expect.Eventually(t, "the spare pool is closed", func() bool {
 		return store.pools.current.Load().Pool == store.pools.host && spare.Stat().TotalConns() == 0
 	})
-	check(t, store.RaiseMark(t.Context(), key, 1))
+	expect.NoError(t, store.RaiseMark(t.Context(), key, 1))
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"net"
-	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 	"github.com/gooauthmcp/go-oauthmcp/storage/storagetest"
 )
@@ -26,18 +26,10 @@ var (
 	later  = time.Now().Add(time.Hour)
 )
 
-func getenv(t testing.TB, name string) string {
-	value := os.Getenv(name)
-	if value == "" {
-		t.Skip(name + " is not set")
-	}
-	return value
-}
-
 // newSchema returns the configuration of a pool that sees only a new, empty schema.
 func newSchema(t testing.TB) *pgxpool.Config {
-	config, err := pgxpool.ParseConfig(getenv(t, "OAUTHMCP_TEST_POSTGRES"))
-	check(t, err)
+	config, err := pgxpool.ParseConfig(expect.Env(t, "OAUTHMCP_TEST_POSTGRES"))
+	expect.NoError(t, err)
 	schema := "test_" + strings.ToLower(rand.Text())
 	admin := newPool(t, config)
 	execute(t, admin, "CREATE SCHEMA "+schema)
@@ -51,7 +43,7 @@ func newSchema(t testing.TB) *pgxpool.Config {
 
 func newPool(t testing.TB, config *pgxpool.Config) *pgxpool.Pool {
 	pool, err := pgxpool.NewWithConfig(context.Background(), config.Copy())
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(pool.Close)
 	return pool
 }
@@ -59,35 +51,21 @@ func newPool(t testing.TB, config *pgxpool.Config) *pgxpool.Pool {
 func newStore(t testing.TB, config *pgxpool.Config, opts Options) *Store {
 	t.Helper()
 	s, err := New(t.Context(), newPool(t, config), opts)
-	check(t, err)
-	t.Cleanup(func() { check(t, s.Close()) })
+	expect.NoError(t, err)
+	t.Cleanup(func() { expect.NoError(t, s.Close()) })
 	return s
 }
 
 func execute(t testing.TB, pool *pgxpool.Pool, sql string, args ...any) {
 	t.Helper()
 	_, err := pool.Exec(context.Background(), sql, args...)
-	check(t, err)
+	expect.NoError(t, err)
 }
 
 func count(t testing.TB, pool *pgxpool.Pool, sql string) (n int) {
 	t.Helper()
-	check(t, pool.QueryRow(t.Context(), sql).Scan(&n))
+	expect.NoError(t, pool.QueryRow(t.Context(), sql).Scan(&n))
 	return n
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantError(t *testing.T, err error, text string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), text) {
-		t.Errorf("got %v, want an error with %q", err, text)
-	}
 }
 
 func TestStore(t *testing.T) {
@@ -102,17 +80,17 @@ func TestDirectory(t *testing.T) {
 
 func TestBadInput(t *testing.T) {
 	_, err := New(t.Context(), nil, Options{})
-	wantError(t, err, "pool is nil")
+	expect.ErrorWith(t, err, "pool is nil")
 	_, err = New(t.Context(), &pgxpool.Pool{}, Options{SweepInterval: -1})
-	wantError(t, err, "SweepInterval")
+	expect.ErrorWith(t, err, "SweepInterval")
 	for _, prefix := range []string{"Auth", "1a", "a.b", "a;", "a\n", strings.Repeat("a", 25)} {
 		_, err = New(t.Context(), &pgxpool.Pool{}, Options{TablePrefix: prefix})
-		wantError(t, err, "TablePrefix")
+		expect.ErrorWith(t, err, "TablePrefix")
 		_, err = Migrations(prefix)
-		wantError(t, err, "TablePrefix")
+		expect.ErrorWith(t, err, "TablePrefix")
 	}
 	_, err = new(Store).ListGrants(t.Context(), storage.GrantQuery{Cursor: "x", Limit: 1})
-	wantError(t, err, "cursor")
+	expect.ErrorWith(t, err, "cursor")
 }
 
 type namedCall struct {
@@ -169,8 +147,8 @@ func directoryCalls(ctx context.Context, s *Store) []namedCall {
 
 func TestOutageIsNeverANo(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	check(t, listener.Close())
+	expect.NoError(t, err)
+	expect.NoError(t, listener.Close())
 
 	var down atomic.Bool
 	config := newSchema(t)
@@ -209,7 +187,7 @@ func TestRecoversFromLostConnections(t *testing.T) {
 		var conns []*pgxpool.Conn
 		for range config.MaxConns {
 			conn, err := s.pools.host.Acquire(t.Context())
-			check(t, err)
+			expect.NoError(t, err)
 			conns = append(conns, conn)
 		}
 		var pids []uint32
@@ -228,41 +206,32 @@ func TestRecoversFromLostConnections(t *testing.T) {
 	if err := s.RaiseMark(t.Context(), key, 1); !errors.Is(err, errConnectionLost) {
 		t.Errorf("the first write: %v, want it to fail and not be repeated", err)
 	}
-	check(t, s.RaiseMark(t.Context(), key, 1))
+	expect.NoError(t, s.RaiseMark(t.Context(), key, 1))
 }
 
 func TestWriteThatWaitedForADeletionFindsNothing(t *testing.T) {
 	config := newSchema(t)
 	s := newStore(t, config, Options{})
 	ctx := t.Context()
-	check(t, s.CreateGrant(ctx, storage.Grant{Key: key, Version: 1, ExpiresAt: later}, nil))
-	check(t, s.CreateCode(ctx, storage.Code{Key: key, ExpiresAt: later}))
+	expect.NoError(t, s.CreateGrant(ctx, storage.Grant{Key: key, Version: 1, ExpiresAt: later}, nil))
+	expect.NoError(t, s.CreateCode(ctx, storage.Code{Key: key, ExpiresAt: later}))
 	tx, err := s.pools.host.Begin(ctx)
-	check(t, err)
+	expect.NoError(t, err)
 	defer func() { _ = tx.Rollback(ctx) }()
 	_, err = tx.Exec(ctx, `DELETE FROM oauthmcp_grants; DELETE FROM oauthmcp_codes`)
-	check(t, err)
+	expect.NoError(t, err)
 
 	results := make(chan error, 2)
 	go func() { results <- s.SwapGrant(ctx, storage.Grant{Key: key, Version: 2, ExpiresAt: later}) }()
 	go func() { results <- s.ConsumeCode(ctx, key, "01") }()
-	eventually(t, "both writes wait", func() bool {
+	expect.Eventually(t, "both writes wait", func() bool {
 		return count(t, s.pools.host, `SELECT count(*) FROM pg_stat_activity
 			WHERE application_name = current_setting('application_name') AND wait_event_type = 'Lock'`) == 2
 	})
-	check(t, tx.Commit(ctx))
+	expect.NoError(t, tx.Commit(ctx))
 	for range 2 {
 		if err := <-results; !errors.Is(err, storage.ErrNotFound) {
 			t.Errorf("got %v, want ErrNotFound", err)
-		}
-	}
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
 		}
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 )
 
 // A proxy is a network, on loopback, that can drop all traffic. A connection that has met a
@@ -21,7 +23,7 @@ type proxy struct {
 
 func newProxy(t *testing.T, to *pgconn.Config) *proxy {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
+	expect.NoError(t, err)
 	p := &proxy{port: uint16(listener.Addr().(*net.TCPAddr).Port)}
 	target := net.JoinHostPort(to.Host, strconv.Itoa(int(to.Port)))
 	var relays sync.WaitGroup

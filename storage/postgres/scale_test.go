@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
@@ -44,7 +45,7 @@ func addUsers(t testing.TB, s *Store, n int) {
 	for i := range n {
 		all.Add = append(all.Add, digest(i+1))
 	}
-	check(t, s.PutEntry(t.Context(), groups, storage.Entry{ID: everyone, Version: 1, Name: everyone}, all))
+	expect.NoError(t, s.PutEntry(t.Context(), groups, storage.Entry{ID: everyone, Version: 1, Name: everyone}, all))
 }
 
 func TestNoCallReadsManyRows(t *testing.T) {
@@ -73,7 +74,7 @@ func TestNoCallReadsManyRows(t *testing.T) {
 				start := rowsRead()
 				before := start
 				for _, c := range append(storeCalls(t.Context(), s), directoryCalls(t.Context(), s)...) {
-					check(t, c.run())
+					expect.NoError(t, c.run())
 					after := rowsRead()
 					if after-before > 50 {
 						t.Errorf("%s read %d rows", c.name, after-before)
@@ -116,14 +117,14 @@ func TestEachStoreCallIsOneRoundTrip(t *testing.T) {
 	s := newStore(t, config, Options{})
 	for _, c := range storeCalls(t.Context(), s) {
 		writes.Store(0)
-		check(t, c.run())
+		expect.NoError(t, c.run())
 		if n := writes.Load(); n != 1 {
 			t.Errorf("%s made %d round trips", c.name, n)
 		}
 	}
 	addUsers(t, s, 1)
 	for _, c := range directoryCalls(t.Context(), s) {
-		check(t, c.run())
+		expect.NoError(t, c.run())
 	}
 }
 
@@ -152,9 +153,9 @@ func BenchmarkDirectory(b *testing.B) {
 					if change.Add == nil {
 						change.Remove = []string{digest(1 + rand.IntN(size))}
 					}
-					check(b, s.ChangeMembers(ctx, groups, everyone, change))
+					expect.NoError(b, s.ChangeMembers(ctx, groups, everyone, change))
 				}
-				check(b, s.ChangeMembers(ctx, groups, everyone, storage.MemberChange{Add: change.Remove}))
+				expect.NoError(b, s.ChangeMembers(ctx, groups, everyone, storage.MemberChange{Add: change.Remove}))
 			})
 		})
 	}
@@ -168,7 +169,7 @@ func BenchmarkGrants(b *testing.B) {
 			execute(b, s.pools.host, "VACUUM ANALYZE "+allTables)
 			get := func(b *testing.B) storage.Grant {
 				g, err := s.GetGrant(ctx, storage.Key{Issuer: issuer, ID: digest(1 + rand.IntN(size))})
-				check(b, err)
+				expect.NoError(b, err)
 				return g
 			}
 			b.Run("Get", func(b *testing.B) {
@@ -181,7 +182,7 @@ func BenchmarkGrants(b *testing.B) {
 					g := get(b)
 					g.Version++
 					g.ExpiresAt = g.ExpiresAt.AddDate(0, 0, 1)
-					check(b, s.SwapGrant(ctx, g))
+					expect.NoError(b, s.SwapGrant(ctx, g))
 				}
 			})
 			b.Run("ListOnePerson", func(b *testing.B) {

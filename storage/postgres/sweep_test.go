@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
@@ -16,25 +17,25 @@ func TestSweepRemovesOnlyExpiredRecords(t *testing.T) {
 	ctx := t.Context()
 	for i, expiresAt := range []time.Time{time.Now().Add(-time.Hour), later} {
 		key := storage.Key{Issuer: issuer, ID: digest(i)}
-		check(t, s.PutClient(ctx, storage.Client{Key: key, ExpiresAt: expiresAt}))
-		check(t, s.CreateCode(ctx, storage.Code{Key: key, ExpiresAt: expiresAt}))
-		check(t, s.CreateGrant(ctx, storage.Grant{Key: key, Version: 1, ExpiresAt: expiresAt}, []string{"1d"}))
-		check(t, s.SetMark(ctx, key, 1, expiresAt))
+		expect.NoError(t, s.PutClient(ctx, storage.Client{Key: key, ExpiresAt: expiresAt}))
+		expect.NoError(t, s.CreateCode(ctx, storage.Code{Key: key, ExpiresAt: expiresAt}))
+		expect.NoError(t, s.CreateGrant(ctx, storage.Grant{Key: key, Version: 1, ExpiresAt: expiresAt}, []string{"1d"}))
+		expect.NoError(t, s.SetMark(ctx, key, 1, expiresAt))
 	}
-	check(t, s.PutClient(ctx, storage.Client{Key: key}))
-	check(t, s.RaiseMark(ctx, key, 1))
+	expect.NoError(t, s.PutClient(ctx, storage.Client{Key: key}))
+	expect.NoError(t, s.RaiseMark(ctx, key, 1))
 
 	for range 2 {
 		newStore(t, config, Options{SweepInterval: time.Millisecond})
 	}
 	for table, want := range map[string]int{"clients": 2, "codes": 1, "grants": 1, "grant_indexes": 1, "marks": 2} {
-		eventually(t, table+" is swept", func() bool { return count(t, s.pools.host, `SELECT count(*) FROM oauthmcp_`+table) == want })
+		expect.Eventually(t, table+" is swept", func() bool { return count(t, s.pools.host, `SELECT count(*) FROM oauthmcp_`+table) == want })
 	}
 	live := storage.Key{Issuer: issuer, ID: digest(1)}
-	check(t, ignore(s.GetClient(ctx, key)))
-	check(t, ignore(s.GetClient(ctx, live)))
-	check(t, ignore(s.GetCode(ctx, live)))
-	check(t, ignore(s.GetGrant(ctx, live)))
+	expect.NoError(t, ignore(s.GetClient(ctx, key)))
+	expect.NoError(t, ignore(s.GetClient(ctx, live)))
+	expect.NoError(t, ignore(s.GetCode(ctx, live)))
+	expect.NoError(t, ignore(s.GetGrant(ctx, live)))
 }
 
 func TestSweepIsBatchedAndSkipsLockedRows(t *testing.T) {
@@ -44,20 +45,20 @@ func TestSweepIsBatchedAndSkipsLockedRows(t *testing.T) {
 	execute(t, s.pools.host, `UPDATE oauthmcp_grants SET expires_at = now() - interval '1 hour'`)
 	// A refresh that has not committed yet.
 	tx, err := s.pools.host.Begin(ctx)
-	check(t, err)
+	expect.NoError(t, err)
 	defer func() { _ = tx.Rollback(ctx) }()
 	_, err = tx.Exec(ctx, `UPDATE oauthmcp_grants SET expires_at = $1 WHERE id = $2`, later, digest(1))
-	check(t, err)
+	expect.NoError(t, err)
 
 	if removed, err := s.sweepBatch(ctx, "oauthmcp_grants"); err != nil || removed != sweepBatchSize {
 		t.Errorf("one batch removed %d rows (%v), want %d", removed, err, sweepBatchSize)
 	}
-	check(t, s.sweep(ctx, "oauthmcp_grants"))
-	check(t, tx.Commit(ctx))
+	expect.NoError(t, s.sweep(ctx, "oauthmcp_grants"))
+	expect.NoError(t, tx.Commit(ctx))
 	if n := count(t, s.pools.host, `SELECT count(*) FROM oauthmcp_grants`); n != 1 {
 		t.Errorf("%d grants are left, want only the refreshed one", n)
 	}
-	check(t, ignore(s.GetGrant(ctx, storage.Key{Issuer: issuer, ID: digest(1)})))
+	expect.NoError(t, ignore(s.GetGrant(ctx, storage.Key{Issuer: issuer, ID: digest(1)})))
 }
 
 type logLines chan string
@@ -77,8 +78,8 @@ func TestFailedSweepIsLoggedAndCloseLeavesThePool(t *testing.T) {
 	if line := <-lines; !strings.Contains(line, "table=oauthmcp_codes") {
 		t.Errorf("the log does not name the table: %s", line)
 	}
-	check(t, s.Close())
-	check(t, s.pools.host.Ping(context.Background()))
+	expect.NoError(t, s.Close())
+	expect.NoError(t, s.pools.host.Ping(context.Background()))
 }
 
 func TestShortLivesSweepToo(t *testing.T) {
@@ -88,10 +89,10 @@ func TestShortLivesSweepToo(t *testing.T) {
 	execute(t, s.pools.host, `UPDATE oauthmcp_grants SET expires_at = now() - interval '1 year'`)
 	left := func() int { return count(t, s.pools.host, `SELECT count(*) FROM oauthmcp_grants`) }
 
-	check(t, newStore(t, config, Options{SweepInterval: time.Hour}).Close())
+	expect.NoError(t, newStore(t, config, Options{SweepInterval: time.Hour}).Close())
 	if n := left(); n > 3*sweepBatchSize+500 {
 		t.Errorf("%d grants are left by a process that ended at once", n)
 	}
 	newStore(t, config, Options{SweepInterval: time.Hour})
-	eventually(t, "one that lives a little has removed the rest", func() bool { return left() == 0 })
+	expect.Eventually(t, "one that lives a little has removed the rest", func() bool { return left() == 0 })
 }

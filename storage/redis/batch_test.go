@@ -14,6 +14,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
@@ -24,7 +25,7 @@ func addGrants(t *testing.T, s *Store) []storage.Key {
 	keys := make([]storage.Key, readers)
 	for i := range keys {
 		keys[i] = storage.Key{Issuer: issuer, ID: strconv.Itoa(1000 + i)}
-		check(t, s.CreateGrant(t.Context(), storage.Grant{Key: keys[i], Version: 1, ExpiresAt: later, Data: []byte(keys[i].ID)}, nil))
+		expect.NoError(t, s.CreateGrant(t.Context(), storage.Grant{Key: keys[i], Version: 1, ExpiresAt: later, Data: []byte(keys[i].ID)}, nil))
 	}
 	return keys
 }
@@ -103,7 +104,7 @@ func TestCallersWhoLeaveCostTheRestOfTheirBatchNothing(t *testing.T) {
 				}
 			})
 		}
-		eventually(t, "batches wait", func() bool { return g.scripts.Load() > 3 })
+		expect.Eventually(t, "batches wait", func() bool { return g.scripts.Load() > 3 })
 		giveUp()
 		leaving.Wait()
 		close(g.opened)
@@ -120,7 +121,7 @@ func TestAMasterThatHangsHoldsUpNoReadOfTheOthers(t *testing.T) {
 	keys := addGrants(t, s)
 	masterOf := func(key storage.Key) string {
 		master, err := s.client.(*goredis.ClusterClient).MasterForKey(t.Context(), s.grantKey(key))
-		check(t, err)
+		expect.NoError(t, err)
 		return master.Options().Addr
 	}
 	hung := masterOf(keys[0])
@@ -139,7 +140,7 @@ func TestAMasterThatHangsHoldsUpNoReadOfTheOthers(t *testing.T) {
 		})
 	}
 	free.Wait()
-	eventually(t, "the master's own reads wait", func() bool { return g.scripts.Load() > 0 })
+	expect.Eventually(t, "the master's own reads wait", func() bool { return g.scripts.Load() > 0 })
 	close(g.opened)
 	held.Wait()
 }
@@ -148,12 +149,12 @@ func TestAFailedScriptIsAnOutageForItsReadsAlone(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, open engine) {
 		s := open(nil)
 		keys := addGrants(t, s)
-		check(t, s.client.Set(t.Context(), s.grantKey(keys[0]), "not a hash", 0).Err())
+		expect.NoError(t, s.client.Set(t.Context(), s.grantKey(keys[0]), "not a hash", 0).Err())
 		for i, err := range readTogether(t.Context(), s, keys) {
 			if shardOf(keys[i]) == shardOf(keys[0]) {
-				wantError(t, err, "WRONGTYPE")
+				expect.ErrorWith(t, err, "WRONGTYPE")
 			} else {
-				check(t, err)
+				expect.NoError(t, err)
 			}
 		}
 	})
@@ -165,7 +166,7 @@ func TestABatchSurvivesALostReplyButNotAnOutage(t *testing.T) {
 		s := open(n.dial)
 		keys := addGrants(t, s)
 		n.onReply.Store(new(func() {}))
-		check(t, errors.Join(readTogether(t.Context(), s, keys)...))
+		expect.NoError(t, errors.Join(readTogether(t.Context(), s, keys)...))
 		if n.onReply.Load() != nil {
 			t.Error("no reply was lost")
 		}
@@ -179,13 +180,13 @@ func TestABatchSurvivesALostReplyButNotAnOutage(t *testing.T) {
 func TestABatchNeedsAMasterButNoLoadedScript(t *testing.T) {
 	client, ctx := privateServer(t), t.Context()
 	s, err := New(ctx, client, Options{})
-	check(t, err)
+	expect.NoError(t, err)
 	keys := addGrants(t, s)
-	check(t, errors.Join(readTogether(ctx, s, keys)...))
+	expect.NoError(t, errors.Join(readTogether(ctx, s, keys)...))
 
 	makeReplica(t, client)
 	for _, err := range readTogether(ctx, s, keys) {
-		wantError(t, err, "READONLY")
+		expect.ErrorWith(t, err, "READONLY")
 	}
 }
 
@@ -199,19 +200,19 @@ func TestABatchIsAnsweredWhileItsSlotIsBeingMoved(t *testing.T) {
 			kept, deleted = keys[j], key
 		}
 	}
-	check(t, s.DeleteGrant(ctx, deleted))
+	expect.NoError(t, s.DeleteGrant(ctx, deleted))
 
 	from, err := cluster.MasterForKey(ctx, s.grantKey(kept))
-	check(t, err)
+	expect.NoError(t, err)
 	to := from
 	for i := 0; to == from; i++ {
 		to, err = cluster.MasterForKey(ctx, strconv.Itoa(i))
-		check(t, err)
+		expect.NoError(t, err)
 	}
 	slot := from.ClusterKeySlot(ctx, s.grantKey(kept)).Val()
 	setSlot := func(node *goredis.Client, state string, other *goredis.Client) {
-		check(t, node.Do(ctx, "cluster", "setslot", slot, state, other.ClusterMyID(ctx).Val()).Err())
-		t.Cleanup(func() { check(t, node.Do(context.Background(), "cluster", "setslot", slot, "stable").Err()) })
+		expect.NoError(t, node.Do(ctx, "cluster", "setslot", slot, state, other.ClusterMyID(ctx).Val()).Err())
+		t.Cleanup(func() { expect.NoError(t, node.Do(context.Background(), "cluster", "setslot", slot, "stable").Err()) })
 	}
 	setSlot(to, "importing", from)
 	setSlot(from, "migrating", to)

@@ -12,6 +12,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
@@ -84,8 +85,8 @@ func (n *network) dial(ctx context.Context, protocol, address string) (net.Conn,
 // fail begins an outage.
 func (n *network) fail(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	check(t, listener.Close())
+	expect.NoError(t, err)
+	expect.NoError(t, listener.Close())
 	n.closedPort.Store(new(listener.Addr().String()))
 }
 
@@ -199,32 +200,32 @@ func (panickingHook) ProcessPipelineHook(goredis.ProcessPipelineHook) goredis.Pr
 
 func makeReplica(t *testing.T, client *goredis.Client) {
 	silentMaster, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { silentMaster.Close() })
-	check(t, client.ReplicaOf(t.Context(), "127.0.0.1", strconv.Itoa(silentMaster.Addr().(*net.TCPAddr).Port)).Err())
+	expect.NoError(t, client.ReplicaOf(t.Context(), "127.0.0.1", strconv.Itoa(silentMaster.Addr().(*net.TCPAddr).Port)).Err())
 }
 
 func TestReplicaAnswersNothing(t *testing.T) {
 	client, ctx := privateServer(t), t.Context()
 	s, err := New(ctx, client, Options{})
-	check(t, err)
+	expect.NoError(t, err)
 	makeReplica(t, client)
 	for _, m := range methods(ctx, s) {
 		wantDontKnow(t, m.name, m.run())
 	}
-	wantError(t, ignore(New(ctx, client, Options{})), "takes a master")
+	expect.ErrorWith(t, ignore(New(ctx, client, Options{})), "takes a master")
 }
 
 func TestDamagedRecordIsNeverANo(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, open engine) {
 		s, ctx := open(nil), t.Context()
 		for _, keys := range [][]string{s.recordKeys("client", key), s.recordKeys("code", key), s.recordKeys("mark", key), s.grantKeys(key), s.directoryKeys(users)} {
-			check(t, s.client.HSet(ctx, keys[0], "expires", "soon", key.ID, "junk").Err())
+			expect.NoError(t, s.client.HSet(ctx, keys[0], "expires", "soon", key.ID, "junk").Err())
 		}
-		wantError(t, ignore(s.GetClient(ctx, key)), "damaged")
-		wantError(t, ignore(s.GetCode(ctx, key)), "damaged")
-		wantError(t, ignore(s.GetMarks(ctx, issuer, []string{key.ID})), "damaged")
-		wantError(t, ignore(s.GetGrant(ctx, key)), "damaged")
-		wantError(t, ignore(s.GetEntry(ctx, users, key.ID)), "damaged")
+		expect.ErrorWith(t, ignore(s.GetClient(ctx, key)), "damaged")
+		expect.ErrorWith(t, ignore(s.GetCode(ctx, key)), "damaged")
+		expect.ErrorWith(t, ignore(s.GetMarks(ctx, issuer, []string{key.ID})), "damaged")
+		expect.ErrorWith(t, ignore(s.GetGrant(ctx, key)), "damaged")
+		expect.ErrorWith(t, ignore(s.GetEntry(ctx, users, key.ID)), "damaged")
 	})
 }

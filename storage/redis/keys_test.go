@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
@@ -14,7 +15,7 @@ func list(t *testing.T, s *Store, index string) (ids []string) {
 	t.Helper()
 	for q := (storage.GrantQuery{Issuer: issuer, Index: index, Limit: 7}); ; {
 		page, err := s.ListGrants(t.Context(), q)
-		check(t, err)
+		expect.NoError(t, err)
 		for _, g := range page.Grants {
 			ids = append(ids, g.Key.ID)
 		}
@@ -43,10 +44,10 @@ func expire(t *testing.T, s *Store, grants ...storage.Grant) {
 	for _, g := range grants {
 		g.Version++
 		g.ExpiresAt = removal.Add(-removalLag)
-		check(t, s.SwapGrant(t.Context(), g))
+		expect.NoError(t, s.SwapGrant(t.Context(), g))
 	}
 	for _, g := range grants {
-		eventually(t, "the grant is removed", func() bool {
+		expect.Eventually(t, "the grant is removed", func() bool {
 			return errors.Is(ignore(s.GetGrant(t.Context(), g.Key)), storage.ErrNotFound)
 		})
 	}
@@ -60,11 +61,11 @@ func TestIndexThatIsNeverListedShrinks(t *testing.T) {
 		s, ctx := open(nil), t.Context()
 		grants := neighbours(s, 43)
 		for _, g := range grants[:40] {
-			check(t, s.CreateGrant(ctx, g, []string{"a11", g.Key.ID}))
+			expect.NoError(t, s.CreateGrant(ctx, g, []string{"a11", g.Key.ID}))
 		}
 		expire(t, s, grants[1:40]...)
 		for _, g := range grants[40:] {
-			check(t, s.CreateGrant(ctx, g, []string{"a11", g.Key.ID}))
+			expect.NoError(t, s.CreateGrant(ctx, g, []string{"a11", g.Key.ID}))
 		}
 
 		keys := s.grantKeys(key)
@@ -83,13 +84,13 @@ func TestNewGrantDoesNotInheritIndexes(t *testing.T) {
 		t.Parallel()
 		s, ctx := open(nil), t.Context()
 		grants := neighbours(s, 2)
-		check(t, s.CreateGrant(ctx, grants[0], []string{"01"}))
-		check(t, s.CreateGrant(ctx, grants[1], nil))
+		expect.NoError(t, s.CreateGrant(ctx, grants[0], []string{"01"}))
+		expect.NoError(t, s.CreateGrant(ctx, grants[1], nil))
 		expire(t, s, grants[0])
 		if ids := list(t, s, "01"); len(ids) != 0 {
 			t.Errorf("listed the removed %q", ids)
 		}
-		check(t, s.CreateGrant(ctx, grants[0], []string{"02"}))
+		expect.NoError(t, s.CreateGrant(ctx, grants[0], []string{"02"}))
 		if old, current := list(t, s, "01"), list(t, s, "02"); len(old) != 0 || len(current) != 1 {
 			t.Errorf("the old index has %q and the new one %q", old, current)
 		}
@@ -116,25 +117,25 @@ func TestKeysLastAsLongAsTheirRecords(t *testing.T) {
 		muchLater := later.AddDate(1, 0, 0)
 
 		grants := neighbours(s, 2)
-		check(t, s.CreateGrant(ctx, grants[0], []string{"1d"}))
-		check(t, s.CreateGrant(ctx, grants[1], []string{"1d"}))
+		expect.NoError(t, s.CreateGrant(ctx, grants[0], []string{"1d"}))
+		expect.NoError(t, s.CreateGrant(ctx, grants[1], []string{"1d"}))
 		g, keys := grants[0], s.grantKeys(grants[0].Key)
 		wantRemoval(later, keys...)
 		g.Version, g.ExpiresAt = 2, muchLater
-		check(t, s.SwapGrant(ctx, g))
+		expect.NoError(t, s.SwapGrant(ctx, g))
 		wantRemoval(muchLater, keys...)
 		g.Version, g.ExpiresAt = 3, later.Add(-time.Minute)
-		check(t, s.SwapGrant(ctx, g))
+		expect.NoError(t, s.SwapGrant(ctx, g))
 		wantRemoval(g.ExpiresAt, keys[0])
 		wantRemoval(later, keys[1:]...)
 
 		for _, expiresAt := range []time.Time{later, muchLater, {}} {
-			check(t, s.AddClient(ctx, storage.Client{Key: key, ExpiresAt: expiresAt}))
+			expect.NoError(t, s.AddClient(ctx, storage.Client{Key: key, ExpiresAt: expiresAt}))
 			wantRemoval(expiresAt, s.recordKeys("client", key)...)
 		}
-		check(t, s.CreateCode(ctx, storage.Code{Key: key, ExpiresAt: later}))
-		check(t, s.ConsumeCode(ctx, key, "01"))
-		check(t, s.SetMark(ctx, key, 1, later))
+		expect.NoError(t, s.CreateCode(ctx, storage.Code{Key: key, ExpiresAt: later}))
+		expect.NoError(t, s.ConsumeCode(ctx, key, "01"))
+		expect.NoError(t, s.SetMark(ctx, key, 1, later))
 		wantRemoval(later, s.recordKeys("code", key)[0], s.recordKeys("mark", key)[0])
 	})
 }
@@ -142,8 +143,8 @@ func TestKeysLastAsLongAsTheirRecords(t *testing.T) {
 func TestGrantThatOutlastedItsIndexIsNotRenewed(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, open engine) {
 		s, ctx := open(nil), t.Context()
-		check(t, s.CreateGrant(ctx, storage.Grant{Key: key, Version: 1, ExpiresAt: later}, []string{"1d"}))
-		check(t, s.client.Del(ctx, s.grantKeys(key)[1:]...).Err())
+		expect.NoError(t, s.CreateGrant(ctx, storage.Grant{Key: key, Version: 1, ExpiresAt: later}, []string{"1d"}))
+		expect.NoError(t, s.client.Del(ctx, s.grantKeys(key)[1:]...).Err())
 		if err := s.SwapGrant(ctx, storage.Grant{Key: key, Version: 2, ExpiresAt: later}); !errors.Is(err, storage.ErrNotFound) {
 			t.Errorf("got %v, want ErrNotFound", err)
 		}
@@ -154,12 +155,12 @@ func TestDeletionLeavesNoKeys(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, open engine) {
 		s, ctx := open(nil), t.Context()
 		entry := storage.Entry{ID: "0a", Version: 1, Name: "01", Indexes: []string{"1d"}}
-		check(t, s.CreateGrant(ctx, storage.Grant{Key: key, Version: 1, ExpiresAt: later}, []string{"1d", "2d"}))
-		check(t, s.PutEntry(ctx, users, entry, storage.MemberChange{}))
-		check(t, s.PutEntry(ctx, groups, entry, storage.MemberChange{Add: []string{entry.ID}}))
-		check(t, s.DeleteGrant(ctx, key))
-		check(t, s.DeleteEntry(ctx, users, entry.ID))
-		check(t, s.DeleteEntry(ctx, groups, entry.ID))
+		expect.NoError(t, s.CreateGrant(ctx, storage.Grant{Key: key, Version: 1, ExpiresAt: later}, []string{"1d", "2d"}))
+		expect.NoError(t, s.PutEntry(ctx, users, entry, storage.MemberChange{}))
+		expect.NoError(t, s.PutEntry(ctx, groups, entry, storage.MemberChange{Add: []string{entry.ID}}))
+		expect.NoError(t, s.DeleteGrant(ctx, key))
+		expect.NoError(t, s.DeleteEntry(ctx, users, entry.ID))
+		expect.NoError(t, s.DeleteEntry(ctx, groups, entry.ID))
 		if keys := keysOf(t, s.client, s.prefix+"*"); !slices.Equal(keys, []string{s.prefix + "format"}) {
 			t.Errorf("the keys are %q, want only the format", keys)
 		}
@@ -178,19 +179,19 @@ func TestDeletionsThatShareARoundTrip(t *testing.T) {
 		for i := 0; len(keys) < 600; i++ {
 			k := storage.Key{Issuer: issuer, ID: fmt.Sprintf("%08x", i)}
 			if i < 20 || s.grantKeys(k)[1] == s.grantKeys(key)[1] {
-				check(t, s.CreateGrant(ctx, storage.Grant{Key: k, Version: 1, ExpiresAt: later}, indexes))
+				expect.NoError(t, s.CreateGrant(ctx, storage.Grant{Key: k, Version: 1, ExpiresAt: later}, indexes))
 				keys = append(keys, k)
 			}
 		}
-		check(t, s.CreateGrant(ctx, storage.Grant{Key: key, Version: 1, ExpiresAt: later}, indexes))
+		expect.NoError(t, s.CreateGrant(ctx, storage.Grant{Key: key, Version: 1, ExpiresAt: later}, indexes))
 
 		missing := storage.Key{Issuer: issuer, ID: "ff"}
-		check(t, s.deleteGrants(ctx, append(keys, keys[0], missing)))
+		expect.NoError(t, s.deleteGrants(ctx, append(keys, keys[0], missing)))
 		page, err := s.ListGrants(ctx, storage.GrantQuery{Issuer: issuer, Index: indexes[15], Limit: 10})
 		if err != nil || len(page.Grants) != 1 || page.Grants[0].Key != key {
 			t.Errorf("listed %v, %v; want the one grant that was not deleted", page.Grants, err)
 		}
-		check(t, s.DeleteGrant(ctx, key))
+		expect.NoError(t, s.DeleteGrant(ctx, key))
 		if left := keysOf(t, s.client, s.prefix+"*"); !slices.Equal(left, []string{s.prefix + "format"}) {
 			t.Errorf("the keys are %q, want only the format", left)
 		}
@@ -207,7 +208,7 @@ func TestOneIssuerSpreadsOverSlots(t *testing.T) {
 		slots, thirds := map[int64]bool{}, map[int64]bool{}
 		for i := range 300 {
 			slot, err := client.ClusterKeySlot(t.Context(), keyOf(fmt.Sprintf("%04x", i))).Result()
-			check(t, err)
+			expect.NoError(t, err)
 			slots[slot], thirds[slot*3/16384] = true, true
 		}
 		if len(slots) < 60 || len(thirds) < 3 {

@@ -11,6 +11,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
@@ -36,28 +37,28 @@ func TestServerThatMayForgetIsRefusedAndIsAnOutage(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				client, ctx := closeLater(t, goredis.NewClient(&goredis.Options{Network: "unix", Addr: socket})), t.Context()
 				s, err := New(ctx, client, Options{})
-				check(t, err)
+				expect.NoError(t, err)
 
-				check(t, client.Do(ctx, c.change...).Err())
-				wantError(t, ignore(New(ctx, client, Options{})), c.want)
+				expect.NoError(t, client.Do(ctx, c.change...).Err())
+				expect.ErrorWith(t, ignore(New(ctx, client, Options{})), c.want)
 				time.Sleep(settingsTTL)
 				for _, m := range methods(ctx, s) {
 					err := m.run()
 					wantDontKnow(t, m.name, err)
-					wantError(t, err, c.want)
+					expect.ErrorWith(t, err, c.want)
 				}
 				vouched, err := New(ctx, client, Options{AssumeDurable: true, KeyPrefix: "vouched:"})
 				if c.canVouch {
-					check(t, err)
+					expect.NoError(t, err)
 					time.Sleep(settingsTTL)
-					check(t, vouched.RaiseMark(ctx, key, 1))
+					expect.NoError(t, vouched.RaiseMark(ctx, key, 1))
 				} else {
-					wantError(t, err, c.want)
+					expect.ErrorWith(t, err, c.want)
 				}
 
-				check(t, client.Do(ctx, c.undo...).Err())
+				expect.NoError(t, client.Do(ctx, c.undo...).Err())
 				for _, m := range methods(ctx, s) {
-					check(t, m.run())
+					expect.NoError(t, m.run())
 				}
 			})
 		})
@@ -66,8 +67,8 @@ func TestServerThatMayForgetIsRefusedAndIsAnOutage(t *testing.T) {
 
 func TestServerWithoutINFONeedsVouchingFor(t *testing.T) {
 	client := privateServer(t, "--rename-command", "INFO", "")
-	wantError(t, ignore(New(t.Context(), client, Options{})), "Options.AssumeDurable")
-	check(t, ignore(New(t.Context(), client, Options{AssumeDurable: true})))
+	expect.ErrorWith(t, ignore(New(t.Context(), client, Options{})), "Options.AssumeDurable")
+	expect.NoError(t, ignore(New(t.Context(), client, Options{AssumeDurable: true})))
 }
 
 func TestSettingsAreReadOnceASecond(t *testing.T) {
@@ -75,10 +76,10 @@ func TestSettingsAreReadOnceASecond(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client, ctx := closeLater(t, goredis.NewClient(&goredis.Options{Network: "unix", Addr: socket})), t.Context()
 		s, err := New(ctx, client, Options{})
-		check(t, err)
+		expect.NoError(t, err)
 		for range 25 {
 			time.Sleep(settingsTTL / 10)
-			check(t, ignore(s.GetMarks(ctx, issuer, []string{key.ID})))
+			expect.NoError(t, ignore(s.GetMarks(ctx, issuer, []string{key.ID})))
 		}
 		if stats := client.InfoMap(ctx, "commandstats").Item("Commandstats", "cmdstat_info"); !strings.HasPrefix(stats, "calls=3,") {
 			t.Errorf("INFO has %s, want 3 calls", stats)
@@ -87,10 +88,10 @@ func TestSettingsAreReadOnceASecond(t *testing.T) {
 }
 
 func TestOneMasterThatIsDownLeavesTheOthers(t *testing.T) {
-	down, _, _ := strings.Cut(getenv(t, "OAUTHMCP_TEST_REDIS_CLUSTER"), ",")
+	down, _, _ := strings.Cut(expect.Env(t, "OAUTHMCP_TEST_REDIS_CLUSTER"), ",")
 	cluster := clusterClient(t, nil).(*goredis.ClusterClient)
 	s := &Store{client: cluster, prefix: "never-written:"}
-	check(t, cluster.ForEachMaster(t.Context(), func(_ context.Context, master *goredis.Client) error {
+	expect.NoError(t, cluster.ForEachMaster(t.Context(), func(_ context.Context, master *goredis.Client) error {
 		if master.Options().Addr == down {
 			master.AddHook(failingInfo{})
 		}
@@ -100,11 +101,11 @@ func TestOneMasterThatIsDownLeavesTheOthers(t *testing.T) {
 	for i := range 30 {
 		k := storage.Key{Issuer: issuer, ID: fmt.Sprintf("%02x", i)}
 		master, err := cluster.MasterForKey(t.Context(), s.recordKeys("code", k)[0])
-		check(t, err)
+		expect.NoError(t, err)
 		_, err = s.GetCode(t.Context(), k)
 		if master.Options().Addr == down {
 			outages++
-			wantError(t, err, down)
+			expect.ErrorWith(t, err, down)
 		} else if !errors.Is(err, storage.ErrNotFound) {
 			t.Errorf("at a master that is up: %v", err)
 		}
@@ -144,13 +145,13 @@ func TestRecordsExpireWhateverTheServersClock(t *testing.T) {
 				time.Sleep(time.Until(ours))
 				client, ctx := closeLater(t, goredis.NewClient(&goredis.Options{Network: "unix", Addr: socket})), t.Context()
 				s, err := New(ctx, client, Options{KeyPrefix: name + ":"})
-				check(t, err)
+				expect.NoError(t, err)
 				expiresAt := time.Now().Add(5 * time.Minute)
-				check(t, s.AddClient(ctx, storage.Client{Key: key, ExpiresAt: expiresAt}))
-				check(t, s.CreateCode(ctx, storage.Code{Key: key, ExpiresAt: expiresAt}))
-				check(t, s.CreateGrant(ctx, storage.Grant{Key: key, Version: 1, ExpiresAt: expiresAt}, []string{"1d"}))
-				check(t, s.SwapGrant(ctx, storage.Grant{Key: key, Version: 2, ExpiresAt: expiresAt}))
-				check(t, s.SetMark(ctx, key, 1, expiresAt))
+				expect.NoError(t, s.AddClient(ctx, storage.Client{Key: key, ExpiresAt: expiresAt}))
+				expect.NoError(t, s.CreateCode(ctx, storage.Code{Key: key, ExpiresAt: expiresAt}))
+				expect.NoError(t, s.CreateGrant(ctx, storage.Grant{Key: key, Version: 1, ExpiresAt: expiresAt}, []string{"1d"}))
+				expect.NoError(t, s.SwapGrant(ctx, storage.Grant{Key: key, Version: 2, ExpiresAt: expiresAt}))
+				expect.NoError(t, s.SetMark(ctx, key, 1, expiresAt))
 
 				if err := s.SetMark(ctx, key, 2, expiresAt); !errors.Is(err, storage.ErrConflict) {
 					t.Errorf("a replay gets %v, want ErrConflict", err)

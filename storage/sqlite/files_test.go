@@ -11,6 +11,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
@@ -49,16 +50,16 @@ func TestFileThatIsRemovedOrReplacedIsAnOutage(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Chdir(t.TempDir())
 			s := openAt(t, "oauth.db")
-			must(t, s.CreateGrant(t.Context(), grant(1), nil))
+			expect.NoError(t, s.CreateGrant(t.Context(), grant(1), nil))
 
-			must(t, os.Rename(name, "away"))
+			expect.NoError(t, os.Rename(name, "away"))
 			wantOutage(t, s, name)
-			must(t, os.WriteFile(name, nil, 0o600))
+			expect.NoError(t, os.WriteFile(name, nil, 0o600))
 			wantOutage(t, s, name)
 
-			must(t, os.Rename("away", name))
-			must(t, errorOf(s.GetGrant(t.Context(), key(1))))
-			must(t, s.CreateGrant(t.Context(), grant(2), nil))
+			expect.NoError(t, os.Rename("away", name))
+			expect.NoError(t, errorOf(s.GetGrant(t.Context(), key(1))))
+			expect.NoError(t, s.CreateGrant(t.Context(), grant(2), nil))
 		})
 	}
 }
@@ -82,19 +83,19 @@ func TestCopyingTheFileInProcessLosesNoWrite(t *testing.T) {
 	needUnix(t)
 	path := tempFile(t)
 	s := openAt(t, path)
-	must(t, s.CreateGrant(t.Context(), grant(1), nil))
+	expect.NoError(t, s.CreateGrant(t.Context(), grant(1), nil))
 	otherProcess := func() {
 		cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
 		cmd.Env = append(os.Environ(), variable+"="+path)
-		must(t, cmd.Run())
+		expect.NoError(t, cmd.Run())
 	}
 
-	must(t, s.Backup(t.Context(), tempFile(t)))
+	expect.NoError(t, s.Backup(t.Context(), tempFile(t)))
 	otherProcess()
-	must(t, s.RaiseMark(t.Context(), key(1), 1))
+	expect.NoError(t, s.RaiseMark(t.Context(), key(1), 1))
 
 	for _, suffix := range []string{"", "-wal", "-shm"} {
-		must(t, errorOf(os.ReadFile(path+suffix)))
+		expect.NoError(t, errorOf(os.ReadFile(path+suffix)))
 	}
 	otherProcess()
 	if err := s.RaiseMark(t.Context(), key(1), 1); err == nil || !strings.Contains(err.Error(), "Store.Backup") {
@@ -106,17 +107,17 @@ func TestTheLogOutlivesThePoolsConnections(t *testing.T) {
 	s := openAt(t, tempFile(t))
 	s.readers.db.SetMaxIdleConns(0)
 	s.writer.db.SetMaxIdleConns(0)
-	must(t, s.CreateGrant(t.Context(), grant(1), nil))
-	must(t, errorOf(s.GetGrant(t.Context(), key(1))))
+	expect.NoError(t, s.CreateGrant(t.Context(), grant(1), nil))
+	expect.NoError(t, errorOf(s.GetGrant(t.Context(), key(1))))
 }
 
 func TestPathMayBeASymbolicLink(t *testing.T) {
 	needUnix(t)
 	target, link := tempFile(t), tempFile(t)
-	must(t, os.Symlink(target, link))
+	expect.NoError(t, os.Symlink(target, link))
 	s := openAt(t, link)
-	must(t, s.CreateGrant(t.Context(), grant(1), nil))
-	must(t, os.Remove(link))
+	expect.NoError(t, s.CreateGrant(t.Context(), grant(1), nil))
+	expect.NoError(t, os.Remove(link))
 	wantOutage(t, s, link)
 }
 
@@ -138,8 +139,8 @@ func TestPathWithALineBreakIsRefused(t *testing.T) {
 func TestBackupIsWholeWhileWritesGoOn(t *testing.T) {
 	path, ctx := tempFile(t), t.Context()
 	s := openAt(t, path)
-	must(t, s.CreateGrant(ctx, grant(0), []string{"1d"}))
-	must(t, s.RaiseMark(ctx, key(0), 7))
+	expect.NoError(t, s.CreateGrant(ctx, grant(0), []string{"1d"}))
+	expect.NoError(t, s.RaiseMark(ctx, key(0), 7))
 	var writer sync.WaitGroup
 	writer.Go(func() {
 		for n := 1; n < 30; n++ {
@@ -149,21 +150,21 @@ func TestBackupIsWholeWhileWritesGoOn(t *testing.T) {
 		}
 	})
 	backup := filepath.Join(t.TempDir(), "a 'copy' #1.db")
-	must(t, s.Backup(ctx, backup))
+	expect.NoError(t, s.Backup(ctx, backup))
 	writer.Wait()
 
 	made, err := os.ReadDir(filepath.Dir(backup))
-	must(t, err)
+	expect.NoError(t, err)
 	info, err := os.Stat(backup)
-	must(t, err)
+	expect.NoError(t, err)
 	if len(made) != 1 || runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
 		t.Errorf("made %v with mode %v, want one private file", made, info.Mode())
 	}
 	restored := openAt(t, backup)
 	page, err := restored.ListGrants(ctx, storage.GrantQuery{Issuer: testIssuer, Index: "1d", Limit: 100})
-	must(t, err)
+	expect.NoError(t, err)
 	for n := range max(1, len(page.Grants)) {
-		must(t, errorOf(restored.GetGrant(ctx, key(n))))
+		expect.NoError(t, errorOf(restored.GetGrant(ctx, key(n))))
 	}
 	if marks, err := restored.GetMarks(ctx, testIssuer, []string{key(0).ID}); err != nil || marks[0] != 7 {
 		t.Errorf("the copy's mark is %v (%v), want 7", marks, err)
@@ -174,7 +175,7 @@ func TestBackupIsWholeWhileWritesGoOn(t *testing.T) {
 			t.Errorf("a backup over %s: %v, want ErrExist", taken, err)
 		}
 	}
-	must(t, s.Close())
+	expect.NoError(t, s.Close())
 	if err := s.Backup(ctx, tempFile(t)); err == nil {
 		t.Error("a closed store made a backup")
 	}

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"testing"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
@@ -71,14 +72,14 @@ type child struct {
 
 func startChild(t *testing.T, path string) child {
 	self, err := os.Executable()
-	must(t, err)
+	expect.NoError(t, err)
 	cmd := exec.CommandContext(t.Context(), self)
 	cmd.Env, cmd.Stderr = append(os.Environ(), childFileVar+"="+path), os.Stderr
 	in, err := cmd.StdinPipe()
-	must(t, err)
+	expect.NoError(t, err)
 	out, err := cmd.StdoutPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	expect.NoError(t, err)
+	expect.NoError(t, cmd.Start())
 	c := child{cmd, in, bufio.NewScanner(out)}
 	c.expect(t, "ready")
 	return c
@@ -101,11 +102,11 @@ func TestProcessesShareANewFileAndLoseNothingWhenKilled(t *testing.T) {
 		}
 		for _, c := range children {
 			_, err := fmt.Fprintln(c.in)
-			must(t, err)
+			expect.NoError(t, err)
 		}
 		for _, c := range children {
 			c.expect(t, "done")
-			must(t, c.cmd.Process.Kill())
+			expect.NoError(t, c.cmd.Process.Kill())
 			if c.cmd.Wait() == nil {
 				t.Fatal("a process ended before it was killed")
 			}
@@ -113,9 +114,9 @@ func TestProcessesShareANewFileAndLoseNothingWhenKilled(t *testing.T) {
 
 		s, want := openAt(t, path), int64(len(children)*childTurns)
 		g, err := s.GetGrant(t.Context(), key(1))
-		must(t, err)
+		expect.NoError(t, err)
 		marks, err := s.GetMarks(t.Context(), testIssuer, []string{key(1).ID})
-		must(t, err)
+		expect.NoError(t, err)
 		if g.Version-1 != want || marks[0] != want {
 			t.Errorf("%d swaps and %d raises were kept, want %d of each", g.Version-1, marks[0], want)
 		}

@@ -9,20 +9,21 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
 func TestAWriteInProgressDelaysOnlyWrites(t *testing.T) {
 	path := tempFile(t)
 	first := openAt(t, path)
-	must(t, first.CreateGrant(t.Context(), grant(1), nil))
-	must(t, first.write(t.Context(), func(tx transaction) error {
-		must(t, tx.exec(deleteGrant, testIssuer, key(1).ID))
+	expect.NoError(t, first.CreateGrant(t.Context(), grant(1), nil))
+	expect.NoError(t, first.write(t.Context(), func(tx transaction) error {
+		expect.NoError(t, tx.exec(deleteGrant, testIssuer, key(1).ID))
 		for _, s := range []*Store{first, openAt(t, path)} {
 			_, err := s.GetGrant(t.Context(), key(1))
-			must(t, err)
+			expect.NoError(t, err)
 			_, err = s.ListEntries(t.Context(), storage.Collection{}, storage.EntryQuery{Limit: 1})
-			must(t, err)
+			expect.NoError(t, err)
 
 			ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 			err = s.CreateGrant(ctx, grant(2), nil)
@@ -33,13 +34,13 @@ func TestAWriteInProgressDelaysOnlyWrites(t *testing.T) {
 		}
 		return nil
 	}))
-	must(t, first.CreateGrant(t.Context(), grant(2), nil))
+	expect.NoError(t, first.CreateGrant(t.Context(), grant(2), nil))
 }
 
 // Deadlines of all lengths end calls at all stages.
 func TestInterruptedCallsNeverSayNoOrHalfWrite(t *testing.T) {
 	s := openAt(t, tempFile(t))
-	must(t, s.CreateGrant(t.Context(), grant(-1), nil))
+	expect.NoError(t, s.CreateGrant(t.Context(), grant(-1), nil))
 	const workers, calls = 4, 150
 	answers := make([]error, workers*calls)
 	var wg sync.WaitGroup
@@ -59,11 +60,11 @@ func TestInterruptedCallsNeverSayNoOrHalfWrite(t *testing.T) {
 		})
 	}
 	wg.Wait()
-	must(t, s.CreateGrant(t.Context(), grant(-2), nil))
+	expect.NoError(t, s.CreateGrant(t.Context(), grant(-2), nil))
 	for n, answer := range answers {
 		_, getErr := s.GetGrant(t.Context(), key(n))
 		page, err := s.ListGrants(t.Context(), storage.GrantQuery{Issuer: testIssuer, Index: key(n).ID, Limit: 1})
-		must(t, err)
+		expect.NoError(t, err)
 		if stored := getErr == nil; stored != (len(page.Grants) == 1) || answer == nil && !stored {
 			t.Errorf("CreateGrant = %v, but GetGrant = %v and %d are listed", answer, getErr, len(page.Grants))
 		}
@@ -72,7 +73,7 @@ func TestInterruptedCallsNeverSayNoOrHalfWrite(t *testing.T) {
 
 func TestAClosedStoreDoesNotKnow(t *testing.T) {
 	s := openAt(t, tempFile(t))
-	must(t, s.Close())
+	expect.NoError(t, s.Close())
 	_, getErr := s.GetGrant(t.Context(), key(1))
 	_, marksErr := s.GetMarks(t.Context(), testIssuer, []string{key(1).ID})
 	for _, err := range []error{getErr, marksErr, s.ConsumeCode(t.Context(), key(1), "ab")} {
@@ -98,20 +99,20 @@ func TestSweep(t *testing.T) {
 		if n >= live {
 			g.ExpiresAt = time.Now().Add(-time.Minute)
 		}
-		must(t, s.CreateGrant(ctx, g, []string{"ab"}))
-		must(t, s.CreateCode(ctx, storage.Code{Key: g.Key, ExpiresAt: g.ExpiresAt}))
+		expect.NoError(t, s.CreateGrant(ctx, g, []string{"ab"}))
+		expect.NoError(t, s.CreateCode(ctx, storage.Code{Key: g.Key, ExpiresAt: g.ExpiresAt}))
 		if n == 0 {
 			g.ExpiresAt = time.Time{}
 		}
-		must(t, s.AddClient(ctx, storage.Client{Key: g.Key, ExpiresAt: g.ExpiresAt}))
-		must(t, s.SetMark(ctx, g.Key, 1, g.ExpiresAt))
+		expect.NoError(t, s.AddClient(ctx, storage.Client{Key: g.Key, ExpiresAt: g.ExpiresAt}))
+		expect.NoError(t, s.SetMark(ctx, g.Key, 1, g.ExpiresAt))
 	}
 	s.nextSweep = time.Now()
 	for _, want := range []int{live + expired - sweepBatch, live} {
-		must(t, s.DeleteClient(ctx, key(-1)))
+		expect.NoError(t, s.DeleteClient(ctx, key(-1)))
 		for _, table := range []string{"clients", "codes", "grants", "grant_indexes", "marks"} {
 			var rows int
-			must(t, s.readers.db.QueryRowContext(ctx, "SELECT count(*) FROM "+table).Scan(&rows))
+			expect.NoError(t, s.readers.db.QueryRowContext(ctx, "SELECT count(*) FROM "+table).Scan(&rows))
 			if rows != want {
 				t.Errorf("%s has %d rows, want %d", table, rows, want)
 			}
@@ -130,13 +131,13 @@ func TestNoStatementReadsMoreThanItNeeds(t *testing.T) {
 	}
 	for _, statement := range statements {
 		explain, err := s.readers.db.PrepareContext(t.Context(), "EXPLAIN QUERY PLAN "+statement)
-		must(t, err)
+		expect.NoError(t, err)
 		steps, err := collect(t.Context(), explain, func(row scanner) (step string, err error) {
 			var unused int
 			err = row.Scan(&unused, &unused, &unused, &step)
 			return step, err
 		}, slices.Repeat([]any{1}, 11)...)
-		must(t, errors.Join(err, explain.Close()))
+		expect.NoError(t, errors.Join(err, explain.Close()))
 		for _, step := range steps {
 			scansTable := strings.HasPrefix(step, "SCAN") && !strings.Contains(step, "VIRTUAL TABLE")
 			scansCollection := strings.HasSuffix(step, "(collection=?)") && statement != string(listAll)

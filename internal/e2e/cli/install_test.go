@@ -14,6 +14,7 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/doctor"
 	"github.com/gooauthmcp/go-oauthmcp/internal/e2e/harness"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 )
 
 const module = "github.com/gooauthmcp/go-oauthmcp"
@@ -70,9 +71,9 @@ type command struct {
 
 func newCommand(t *testing.T) command {
 	program, err := installed()
-	must(t, err)
+	expect.NoError(t, err)
 	c := command{filepath.Join(t.TempDir(), "oauthmcp"), []string{}}
-	must(t, os.WriteFile(c.path, program, 0o700))
+	expect.NoError(t, os.WriteFile(c.path, program, 0o700))
 	return c
 }
 
@@ -82,7 +83,7 @@ func (c command) run(t *testing.T, args ...string) (output string, status int) {
 	cmd.Env = c.env
 	out, err := cmd.CombinedOutput()
 	if _, exited := errors.AsType[*exec.ExitError](err); !exited {
-		must(t, err)
+		expect.NoError(t, err)
 	}
 	return string(out), cmd.ProcessState.ExitCode()
 }
@@ -95,11 +96,4 @@ func (c command) doctor(t *testing.T, args ...string) (report doctor.Report) {
 		t.Fatalf("it exited with %d: %v\n%s", status, err, output)
 	}
 	return report
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

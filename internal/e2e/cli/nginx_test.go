@@ -16,6 +16,7 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/doctor"
 	"github.com/gooauthmcp/go-oauthmcp/internal/e2e/harness"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 )
 
 const (
@@ -84,7 +85,7 @@ func behindNginx(t *testing.T, c command, issuer, mistake string) command {
 	certificate, config := filepath.Join(dir, "server.pem"), filepath.Join(dir, "nginx.conf")
 	harness.WriteFile(t, certificate, selfSigned(t))
 	template, err := os.ReadFile("testdata/nginx.conf")
-	must(t, err)
+	expect.NoError(t, err)
 	harness.WriteFile(t, config, strings.ReplaceAll(strings.Replace(string(template), "MISTAKE", mistake, 1), "BACKEND", server.URL))
 	harness.Start(t, exec.Command("nginx", "-p", dir, "-c", config, "-e", "stderr")).AwaitListening("127.0.0.1:443")
 	c.env = []string{"SSL_CERT_FILE=" + certificate}
@@ -94,12 +95,12 @@ func behindNginx(t *testing.T, c command, issuer, mistake string) command {
 // selfSigned returns a certificate and its key, in PEM.
 func selfSigned(t *testing.T) string {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	expect.NoError(t, err)
 	template := &x509.Certificate{DNSNames: []string{harness.PublicHost}, NotAfter: time.Now().Add(time.Hour)}
 	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	must(t, err)
+	expect.NoError(t, err)
 	private, err := x509.MarshalPKCS8PrivateKey(key)
-	must(t, err)
+	expect.NoError(t, err)
 	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})) +
 		string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}))
 }

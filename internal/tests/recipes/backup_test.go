@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	goredis "github.com/redis/go-redis/v9"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/pgtest"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
@@ -26,7 +27,7 @@ func testRestore(t *testing.T, store storage.Store, backUp func(), restore func(
 	ctx := t.Context()
 	s := testkit.New(t, on(store), testkit.WithDPoP)
 	app := s.Client()
-	created := must(s.CreateClient(ctx, oauthmcp.Client{Name: "Partner", RedirectURIs: []string{testkit.RedirectURI}}))
+	created := expect.Value(s.CreateClient(ctx, oauthmcp.Client{Name: "Partner", RedirectURIs: []string{testkit.RedirectURI}}))
 	partner := &testkit.Client{Server: s, ID: created.ID, Secret: created.Secrets[0], RedirectURI: testkit.RedirectURI}
 	idle, refreshed, revoked := app.SignIn("alice"), app.SignIn("bob"), app.SignIn("carol")
 	replaced, unbound := app.SignIn("frank"), app.SignIn("grace")
@@ -37,9 +38,9 @@ func testRestore(t *testing.T, store storage.Store, backUp func(), restore func(
 	app.Refresh(bound.RefreshToken).Fails(400, "wrong_dpop_key")
 	refreshed = app.Refresh(refreshed.RefreshToken).OK()
 	late := app.SignIn("dave")
-	check(t, s.RevokeGrants(ctx, oauthmcp.Selector{Subject: "carol"}))
-	newSecret := must(s.RotateClientSecret(ctx, partner.ID))
-	check(t, s.RetireClientSecret(ctx, partner.ID))
+	expect.NoError(t, s.RevokeGrants(ctx, oauthmcp.Selector{Subject: "carol"}))
+	newSecret := expect.Value(s.RotateClientSecret(ctx, partner.ID))
+	expect.NoError(t, s.RetireClientSecret(ctx, partner.ID))
 
 	s = s.Another(on(restore()))
 	app, partner = app.At(s), partner.At(s)
@@ -56,7 +57,7 @@ func testRestore(t *testing.T, store storage.Store, backUp func(), restore func(
 	partner.Refresh(tokens.RefreshToken).Fails(400, "client_authentication_failed")
 
 	s.Call(revoked.AccessToken).OK()
-	check(t, s.RevokeGrants(ctx, oauthmcp.Selector{Subject: "carol"}))
+	expect.NoError(t, s.RevokeGrants(ctx, oauthmcp.Selector{Subject: "carol"}))
 	s.Call(revoked.AccessToken).Fails(401, "invalid_token")
 	if grants, _, err := s.ListGrants(ctx, oauthmcp.Selector{Subject: "alice"}, ""); len(grants) != 1 {
 		t.Errorf("alice has %d grants under her index (%v), want 1", len(grants), err)
@@ -66,8 +67,8 @@ func testRestore(t *testing.T, store storage.Store, backUp func(), restore func(
 func TestRestoringSQLite(t *testing.T) {
 	dir := t.TempDir()
 	store := openSQLite(t, dir)
-	testRestore(t, store, func() { check(t, store.Backup(t.Context(), filepath.Join(dir, "oauth-backup.db"))) }, func() storage.Store {
-		check(t, store.Close())
+	testRestore(t, store, func() { expect.NoError(t, store.Backup(t.Context(), filepath.Join(dir, "oauth-backup.db"))) }, func() storage.Store {
+		expect.NoError(t, store.Close())
 		runFromManual(t, dir, "rm -f oauth.db")
 		return openSQLite(t, dir)
 	})
@@ -77,9 +78,9 @@ func TestRestoringSQLite(t *testing.T) {
 func postgresAt(t *testing.T) (schema *pgtest.Schema, open func() storage.Store, env string) {
 	schema = pgtest.NewSchema(t)
 	return schema, func() storage.Store {
-		pool := must(pgxpool.New(t.Context(), schema.URL))
+		pool := expect.Value(pgxpool.New(t.Context(), schema.URL))
 		t.Cleanup(pool.Close)
-		store := must(postgres.New(t.Context(), pool, postgres.Options{}))
+		store := expect.Value(postgres.New(t.Context(), pool, postgres.Options{}))
 		t.Cleanup(func() { store.Close() })
 		return store
 	}, "DATABASE_URL=" + strings.Replace(schema.URL, "search_path=", "options=-csearch_path%3D", 1)
@@ -116,12 +117,12 @@ func TestDisconnectAllEndsGrantsThatABadRestoreLeftWithoutIndexes(t *testing.T) 
 	app := s.Client()
 	alices, bobs := app.SignIn("alice"), app.SignIn("bob")
 	url := strings.TrimPrefix(env, "DATABASE_URL=")
-	dump := must(exec.CommandContext(t.Context(), "pg_dump", "--table=oauthmcp_*", url).Output())
+	dump := expect.Value(exec.CommandContext(t.Context(), "pg_dump", "--table=oauthmcp_*", url).Output())
 	schema.Exec(dropTables)
 	s = s.Another(on(open()))
 	load := exec.CommandContext(t.Context(), "psql", url)
 	load.Stdin = strings.NewReader(string(dump))
-	check(t, load.Run())
+	expect.NoError(t, load.Run())
 	if rows := schema.Strings(`SELECT value FROM oauthmcp_grant_indexes`); len(rows) != 0 {
 		t.Fatalf("the restore kept %d index rows, so this test shows nothing", len(rows))
 	}
@@ -148,8 +149,8 @@ func newRedisServer(t *testing.T) *redisServer {
 	if os.Getenv("OAUTHMCP_TEST_REDIS") == "" {
 		t.Skip("OAUTHMCP_TEST_REDIS is not set")
 	}
-	free := must(net.Listen("tcp", "127.0.0.1:0"))
-	check(t, free.Close())
+	free := expect.Value(net.Listen("tcp", "127.0.0.1:0"))
+	expect.NoError(t, free.Close())
 	r := &redisServer{t: t, dir: t.TempDir(), port: free.Addr().(*net.TCPAddr).Port}
 	r.client = goredis.NewClient(&goredis.Options{Addr: free.Addr().String()})
 	t.Cleanup(func() {
@@ -162,13 +163,13 @@ func newRedisServer(t *testing.T) *redisServer {
 func (r *redisServer) start(appendOnly string) {
 	r.process = exec.Command("redis-server", "--bind", "127.0.0.1", "--port", strconv.Itoa(r.port), "--dir", r.dir,
 		"--save", "", "--repl-diskless-sync-delay", "0", "--appendonly", appendOnly)
-	check(r.t, r.process.Start())
+	expect.NoError(r.t, r.process.Start())
 	r.await("loading:0")
 }
 
 func (r *redisServer) stop() {
-	check(r.t, r.process.Process.Signal(os.Interrupt))
-	check(r.t, r.process.Wait())
+	expect.NoError(r.t, r.process.Process.Signal(os.Interrupt))
+	expect.NoError(r.t, r.process.Wait())
 }
 
 func (r *redisServer) await(lines ...string) {
@@ -187,7 +188,7 @@ func TestRestoringRedis(t *testing.T) {
 	server := newRedisServer(t)
 	server.start("yes")
 	env := "REDIS_URL=redis://" + server.client.Options().Addr
-	store := must(redis.New(t.Context(), server.client, redis.Options{}))
+	store := expect.Value(redis.New(t.Context(), server.client, redis.Options{}))
 	testRestore(t, store, func() { runFromManual(t, server.dir, "redis-cli .* --rdb", env) }, func() storage.Store {
 		server.stop()
 		runFromManual(t, server.dir, "rm -rf appendonlydir")
@@ -199,6 +200,6 @@ func TestRestoringRedis(t *testing.T) {
 		server.await("aof_rewrite_scheduled:0", "aof_rewrite_in_progress:0")
 		server.stop()
 		server.start("yes")
-		return must(redis.New(t.Context(), server.client, redis.Options{}))
+		return expect.Value(redis.New(t.Context(), server.client, redis.Options{}))
 	})
 }

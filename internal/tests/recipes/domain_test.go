@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
@@ -44,7 +45,7 @@ func TestMovingTheResourceSignsNobodyOut(t *testing.T) {
 func TestMovingTheIssuerKeepsOnlyTheClientsThatAreCopied(t *testing.T) {
 	ctx, oldStore, newStore := t.Context(), openSQLite(t, t.TempDir()), openSQLite(t, t.TempDir())
 	before := testkit.New(t, on(oldStore))
-	created := must(before.CreateClient(ctx, oauthmcp.Client{Name: "Partner", RedirectURIs: []string{testkit.RedirectURI}}))
+	created := expect.Value(before.CreateClient(ctx, oauthmcp.Client{Name: "Partner", RedirectURIs: []string{testkit.RedirectURI}}))
 	partner := &testkit.Client{Server: before, ID: created.ID, Secret: created.Secrets[0], RedirectURI: testkit.RedirectURI}
 	held := partner.SignIn("alice")
 
@@ -55,10 +56,10 @@ func TestMovingTheIssuerKeepsOnlyTheClientsThatAreCopied(t *testing.T) {
 	partner = partner.At(after)
 	after.Seen(partner.Authorize("alice")).Fails(400, "unknown_client")
 
-	client := must(oldStore.GetClient(ctx, storage.Key{Issuer: testkit.Issuer, ID: created.ID}))
+	client := expect.Value(oldStore.GetClient(ctx, storage.Key{Issuer: testkit.Issuer, ID: created.ID}))
 	client.Key.Issuer = newIssuer
-	check(t, newStore.PutClient(ctx, client))
-	check(t, oldStore.Close())
+	expect.NoError(t, newStore.PutClient(ctx, client))
+	expect.NoError(t, oldStore.Close())
 
 	partner.Refresh(held.RefreshToken).Fails(400, "invalid_refresh_token")
 	callAt(after, newResource, partner.SignIn("alice").AccessToken).OK()

@@ -7,30 +7,17 @@ import (
 	"regexp"
 	"testing"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 	"github.com/gooauthmcp/go-oauthmcp/storage/sqlite"
 )
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func on(store storage.Store) testkit.Option { return func(c *oauthmcp.Config) { c.Store = store } }
 
 func openSQLite(t *testing.T, dir string) *sqlite.Store {
-	store := must(sqlite.Open(t.Context(), filepath.Join(dir, "oauth.db")))
+	store := expect.Value(sqlite.Open(t.Context(), filepath.Join(dir, "oauth.db")))
 	t.Cleanup(func() { store.Close() })
 	return store
 }
@@ -38,7 +25,7 @@ func openSQLite(t *testing.T, dir string) *sqlite.Store {
 // runFromManual runs, in dir, the line of docs/backups.md that matches pattern from its start.
 func runFromManual(t *testing.T, dir, pattern string, env ...string) {
 	t.Helper()
-	line := regexp.MustCompile(`(?m)^` + pattern + `.*$`).Find(must(os.ReadFile("../../../docs/backups.md")))
+	line := regexp.MustCompile(`(?m)^` + pattern + `.*$`).Find(expect.Value(os.ReadFile("../../../docs/backups.md")))
 	if line == nil {
 		t.Fatalf("the manual has no line like %q", pattern)
 	}

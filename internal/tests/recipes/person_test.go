@@ -11,6 +11,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/enterprise"
 	"github.com/gooauthmcp/go-oauthmcp/enterprise/scim"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/pgtest"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
@@ -31,13 +32,13 @@ func newPeople(t *testing.T) people {
 	schema, open, _ := postgresAt(t)
 	store := open()
 	p := people{testkit.New(t, on(store)).Linkable("chat"), schema, map[string]*testkit.Response{}, map[string]string{}}
-	tenants := must(enterprise.Static(enterprise.Tenant{
+	tenants := expect.Value(enterprise.Static(enterprise.Tenant{
 		ID: "acme", IdentityProviders: []enterprise.IdentityProvider{{Issuer: "https://idp.example"}},
 		SCIM: &enterprise.SCIM{TokenSHA256: []string{fmt.Sprintf("%x", sha256.Sum256([]byte(scimToken)))}},
 	}))
 	directory := store.(storage.Directory)
 	p.Server = p.Another(func(c *oauthmcp.Config) { c.Enterprise = &enterprise.Config{Tenants: tenants, Directory: directory} })
-	p.Mux.Handle("/scim/v2/", must(scim.NewHandler(scim.Config{
+	p.Mux.Handle("/scim/v2/", expect.Value(scim.NewHandler(scim.Config{
 		Issuer: p.Issuer(), BaseURL: p.Issuer() + "/scim/v2/", Tenants: tenants, Directory: directory, Revoker: p, Logger: p.Config.Logger,
 	})))
 	for _, name := range []string{"alice", "bob"} {
@@ -91,11 +92,11 @@ func TestErasingAPerson(t *testing.T) {
 	}
 
 	links, _, err := p.ListLinks(t.Context(), alice, "")
-	check(t, err)
+	expect.NoError(t, err)
 	for _, link := range links {
-		check(t, p.RevokeLink(t.Context(), link.ID))
+		expect.NoError(t, p.RevokeLink(t.Context(), link.ID))
 	}
-	check(t, p.RevokeGrants(t.Context(), alice))
+	expect.NoError(t, p.RevokeGrants(t.Context(), alice))
 	p.scim("DELETE", "Users/"+p.users["alice"], "").OK()
 
 	if got := p.tablesNaming("alice"); got != nil {
@@ -135,12 +136,12 @@ func TestExportingAndErasingWhatOpenIDDevicesAndExchangesKeep(t *testing.T) {
 	if grants, _, err := p.ListGrants(t.Context(), alice, ""); len(grants) != 2 {
 		t.Errorf("her grants are %+v (%v), want the browser's and the device's", grants, err)
 	}
-	shared := fmt.Sprint(must(p.ListConnections(t.Context(), alice, "")).Applications[0].Permissions)
+	shared := fmt.Sprint(expect.Value(p.ListConnections(t.Context(), alice, "")).Applications[0].Permissions)
 	if !strings.Contains(shared, name) || !strings.Contains(shared, email) {
 		t.Errorf("the export lacks her name or her address: %s", shared)
 	}
 
-	check(t, p.RevokeGrants(t.Context(), alice))
+	expect.NoError(t, p.RevokeGrants(t.Context(), alice))
 	if rows := schema.Strings(`SELECT id FROM oauthmcp_grants WHERE id <> '` + grant.KeyRecordID + `'`); len(rows) != 1 {
 		t.Errorf("%d sealed records are left, want only the count of her user codes", len(rows))
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/pgtest"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 	"github.com/gooauthmcp/go-oauthmcp/storage/sqlite"
@@ -15,9 +16,9 @@ import (
 func newSource(t *testing.T) string {
 	path := filepath.Join(t.TempDir(), "oauth.db")
 	store, err := sqlite.Open(t.Context(), path)
-	check(t, err)
-	check(t, store.PutClient(t.Context(), storage.Client{Key: storage.Key{Issuer: "https://mcp.example.com", ID: "jotter"}}))
-	check(t, store.Close())
+	expect.NoError(t, err)
+	expect.NoError(t, store.PutClient(t.Context(), storage.Client{Key: storage.Key{Issuer: "https://mcp.example.com", ID: "jotter"}}))
+	expect.NoError(t, store.Close())
 	return "sqlite:" + path
 }
 

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/doctor"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/faultysite"
 )
 
@@ -41,7 +42,7 @@ func TestDoctorPrintsEachFindingWithItsFixAndClients(t *testing.T) {
 
 	stdout, _ = call(t, 1, "doctor", mcpURL, "-json")
 	var report doctor.Report
-	check(t, json.Unmarshal([]byte(stdout), &report))
+	expect.NoError(t, json.Unmarshal([]byte(stdout), &report))
 	if report.OK || report.Findings[0].ID != "no-registration" || strings.Contains(stdout, "null") {
 		t.Errorf("got %s", stdout)
 	}

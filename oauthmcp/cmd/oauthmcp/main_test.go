@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
 
@@ -24,13 +25,6 @@ func wantText(t *testing.T, got, want string) {
 	t.Helper()
 	if !strings.Contains(got, want) {
 		t.Errorf("want %q in:\n%s", want, got)
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }
 
@@ -63,12 +57,12 @@ func TestKeygenWritesAPrivateFileAndNeverReplacesOne(t *testing.T) {
 		t.Errorf("it printed %q", stdout+stderr)
 	}
 	info, err := os.Stat(path)
-	check(t, err)
+	expect.NoError(t, err)
 	if runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
 		t.Errorf("the mode is %v", info.Mode())
 	}
 	key, err := oauthmcp.KeyFromFile(path)
-	check(t, err)
+	expect.NoError(t, err)
 
 	_, stderr := call(t, 1, "keygen", "-o", path)
 	wantText(t, stderr, "exists")
