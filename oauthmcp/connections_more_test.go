@@ -19,15 +19,27 @@ func TestAListSaysThatItLeavesLinksOut(t *testing.T) {
 				t.Fatalf("got %d links, More %t and %v; want %d and %t", len(list.Links), list.More, err, links, more)
 			}
 		}
-		w.link(w.job("alice"), "alice")
+		b := w.Browser("alice")
+		link := func(i int) {
+			address, err := w.LinkURL(w.job("alice"), fmt.Sprint("files", i), nil, "/")
+			if err != nil {
+				t.Fatal(err)
+			}
+			w.allow(w.Open(b, address))
+		}
+		link(0)
 		want(droppingTheKeyEarly(w.Server), 0, true)
-		for i := range 199 {
-			w.link(w.jobIn(fmt.Sprint("tenant-", i), "alice"), "alice")
+		for i := 1; i < 200; i++ {
+			link(i)
 		}
 		want(w.Server, 200, false)
-		w.link(w.jobIn("one-more", "alice"), "alice")
+		link(200)
 		want(w.Server, 200, true)
 		says(t, openConnections(w.Server, "alice"), "more than this page can show", "unlinks no account")
+	}, func(c *oauthmcp.Config) {
+		for i := range 201 {
+			c.LinkProviders = append(c.LinkProviders, &alteredService{Provider: c.LinkProviders[0], idSuffix: fmt.Sprint(i)})
+		}
 	})
 }
 

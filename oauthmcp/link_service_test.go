@@ -18,13 +18,14 @@ import (
 type alteredService struct {
 	oauthmcp.Provider
 	startErr, identifyErr error
-	issuer                string
-	revoked               int
+	// These are added to its own.
+	idSuffix, issuerSuffix string
+	revoked                int
 }
 
 func (p *alteredService) Info() oauthmcp.ProviderInfo {
 	info := p.Provider.Info()
-	info.IndependentTokens = true
+	info.ID, info.IndependentTokens = info.ID+p.idSuffix, true
 	return info
 }
 
@@ -40,7 +41,7 @@ func (p *alteredService) Identify(ctx context.Context, in oauthmcp.ProviderSignI
 		return oauthmcp.Identity{}, p.identifyErr
 	}
 	id, err := p.Provider.Identify(ctx, in, params)
-	id.Issuer += p.issuer
+	id.Issuer += p.issuerSuffix
 	return id, err
 }
 
@@ -67,10 +68,10 @@ func TestALinkedServicesFailureIsNotBlamedOnTheSignIn(t *testing.T) {
 		says(t, refused, "It is not in our organization.", "Start again")
 		omits(t, refused, "Use another account") // which would change the account here, and not there
 
-		service.identifyErr, service.issuer = nil, "/other"
+		service.identifyErr, service.issuerSuffix = nil, "/other"
 		w.Seen(w.Submit(page, "decision", "allow")).Fails(http.StatusInternalServerError, "host_mistake")
 
-		service.issuer = ""
+		service.issuerSuffix = ""
 		w.allow(page)
 	}, service.option)
 }
