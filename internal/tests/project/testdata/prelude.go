@@ -99,6 +99,7 @@ type (
 		Began, SignedInAt, PaidUntil                                        time.Time
 		Expired, Confirmed                                                  bool
 		HasAddOn                                                            func(string) bool
+		AuthMethod, MembershipID                                            string
 	}
 	lookup func(context.Context, string) (row, error)
 )
