@@ -20,6 +20,7 @@ const (
 	byOutside  way = "outside token"
 	byWorkload way = "workload"
 	byExchange way = "exchange"
+	byIDJAG    way = "ID-JAG"
 )
 
 // An access is a grant, or an outside or old token that stands for one.
@@ -31,14 +32,18 @@ type access struct {
 	voucher string
 	// row and provider are the model's for resource and voucher, at the time that counts.
 	row, provider int
-	key           *testkit.ProofKey
-	openID        bool
-	parent        *access
+	// usedProvider is set if they signed in at the voucher, and did not just bring its JWT.
+	usedProvider bool
+	key          *testkit.ProofKey
+	openID       bool
+	parent       *access
 
 	// accessToken is empty for an old token that has not moved in.
 	accessToken, refreshToken string
 	expiresAt                 time.Time
 	revoked                   bool
+	// left is set if it was a grant when its subject left the workspace.
+	left bool
 	// allowedAt and refusedAt are the last times at which the model gave each verdict.
 	allowedAt, refusedAt time.Time
 }
@@ -65,14 +70,21 @@ type link struct {
 type model struct {
 	// members has a subject and a workspace.
 	members map[[2]string]bool
+	// departures counts the times that each has left.
+	departures map[[2]string]int
 	// rows counts the customers who have had each URL, and providers those that each customer has had.
 	rows, providers map[string]int
-	accesses        []*access
-	links           map[linkKey]*link
+	// inactive has those whom acme has deactivated or deleted in its directory.
+	inactive map[string]bool
+	accesses []*access
+	links    map[linkKey]*link
 }
 
 func newModel() *model {
-	m := &model{members: map[[2]string]bool{{machine, workspaces[0]}: true}, rows: map[string]int{}, providers: map[string]int{}, links: map[linkKey]*link{}}
+	m := &model{
+		members: map[[2]string]bool{{machine, workspaces[0]}: true}, departures: map[[2]string]int{},
+		rows: map[string]int{}, providers: map[string]int{}, inactive: map[string]bool{}, links: map[linkKey]*link{},
+	}
 	for _, subject := range people {
 		for _, workspace := range workspaces {
 			m.members[[2]string{subject, workspace}] = true
@@ -122,11 +134,13 @@ func (m *model) admission(a *access) verdict {
 		refusedIf(a.revoked, "revoked"),
 		refusedIf(a.parent != nil && m.admission(a.parent) != allowed, "its parent is refused"),
 		refusedIf(a.voucher != "" && a.voucher != a.tenant(), "another customer's provider vouched"),
+		refusedIf(a.voucher == acme && m.inactive[a.subject], "not in the directory"),
 		refusedIf(isForCustomer && a.resource != urlOf(a.tenant()), "another customer's resource"),
 		refusedIf(!m.members[[2]string{a.subject, a.workspace}], "not in the workspace"),
+		refusedIf(a.left, "from an earlier membership"),
 		// Only a grant is tied to one customer at a URL.
 		refusedIf(a.way != byOutside && a.accessToken != "" && a.row != m.rows[a.resource], "the URL has changed hands"),
-		refusedIf(a.way != byOutside && a.provider != m.providers[a.voucher], "the provider was replaced"),
+		refusedIf(a.usedProvider && a.provider != m.providers[a.voucher], "the provider was replaced"),
 	)
 }
 
@@ -151,6 +165,15 @@ func (m *model) noteVerdicts() {
 	}
 }
 
+// ofLink is the verdict on a request for the token of a link, given that on its caller.
+func (m *model) ofLink(key linkKey, admission func(*link) verdict) verdict {
+	l := m.links[key]
+	if l == nil {
+		return "no link"
+	}
+	return firstRefusal(admission(l), refusedIf(l.mayHaveEnded, either))
+}
+
 // forJob is the verdict on a job that wants a link which has not ended.
 func (m *model) forJob(key linkKey, l *link) verdict {
 	asker := &l.asker
@@ -166,7 +189,7 @@ func (m *model) forJob(key linkKey, l *link) verdict {
 	}
 	return firstRefusal(
 		refusedIf(asker.row != m.rows[asker.resource], "the URL has changed hands"),
-		refusedIf(asker.way != byOutside && asker.provider != m.providers[asker.voucher], "the provider was replaced"),
+		refusedIf(asker.usedProvider && asker.provider != m.providers[asker.voucher], "the provider was replaced"),
 	)
 }
 
@@ -185,6 +208,15 @@ func (m *model) revoke(sel oauthmcp.Selector) {
 		if matches(oauthmcp.Selector{Subject: key.subject, Tenant: key.tenant}) {
 			delete(m.links, key)
 		}
+	}
+}
+
+// leave ends a member's grants for good. An outside token, or an old one that has not moved in, has none.
+func (m *model) leave(member [2]string) {
+	m.members[member] = false
+	m.departures[member]++
+	for _, a := range m.accesses {
+		a.left = a.left || (member == [2]string{a.subject, a.workspace} && a.way != byOutside && a.accessToken != "")
 	}
 }
 

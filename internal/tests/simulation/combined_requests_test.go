@@ -2,16 +2,12 @@ package simulation_test
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"time"
-
-	"golang.org/x/oauth2"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
@@ -35,8 +31,11 @@ func (h *history) add(a *access) {
 
 func (h *history) clientOf(a *access, key *testkit.ProofKey) *testkit.Client {
 	c := &testkit.Client{Server: h.server, ID: a.client, RedirectURI: testkit.RedirectURI}
-	if a.way == byExchange {
+	switch a.way {
+	case byExchange:
 		c = h.server.ResourceServer()
+	case byIDJAG:
+		c.Secret = agentSecret
 	}
 	if key != nil {
 		return c.With(key)
@@ -44,27 +43,44 @@ func (h *history) clientOf(a *access, key *testkit.ProofKey) *testkit.Client {
 	return c
 }
 
+// A tokenRequest can be sent to any replica.
+type tokenRequest func(*testkit.Server) *testkit.Response
+
 // getTokens judges a token request, and gives a its tokens.
-func (h *history) getTokens(what string, a *access, want verdict, request func() *testkit.Response) bool {
+func (h *history) getTokens(what string, a *access, want verdict, request tokenRequest) bool {
 	var r *testkit.Response
-	if !h.judge(what, a, want, h.despiteOutage(func() answer { r = request(); return answerOf(r) })) {
+	if !h.judge(what, a, want, h.despiteOutage(func() answer { r = request(h.server); return answerOf(r) })) {
 		return false
 	}
+	h.keepTokens(a, r)
+	return true
+}
+
+func (h *history) keepTokens(a *access, r *testkit.Response) {
 	if idToken := testkit.Decode[map[string]any](r)["id_token"]; (r.TokenType == "DPoP") != (a.key != nil) || (idToken != nil && !a.openID) {
 		h.t.Fatalf("%v got %s", a, r.Body)
 	}
 	a.accessToken, a.refreshToken, a.expiresAt = r.AccessToken, r.RefreshToken, time.Now().Add(time.Duration(r.ExpiresIn)*time.Second)
-	return true
 }
 
 func (h *history) signIn(a *access) {
+	if redeem := h.approve(a); redeem != nil {
+		r := redeem(h.server) // with no outage, since a code whose answer is lost is spent
+		h.judge("redeem", a, allowed, answerOf(r))
+		h.keepTokens(a, r)
+		h.add(a)
+	}
+}
+
+// approve takes a person through the pages, and returns nil if they are refused.
+func (h *history) approve(a *access) (redeem tokenRequest) {
 	a.way, a.openID, a.voucher = pick(h, byCode, byDevice), h.chance(50), pick(h, "", "", a.tenant(), a.tenant(), pick(h, customers...))
 	if a.way == byDevice && a.voucher != "" && a.resource != testkit.Resource {
 		a.resource = urlOf(a.voucher) // or that resource's own provider would be asked
 	}
 	user, scope := a.subject, "notes:read"
 	if a.voucher != "" {
-		user, a.provider = "", h.providers[a.voucher]
+		user, a.provider, a.usedProvider = "", h.providers[a.voucher], true
 		h.idps[a.voucher].SignIn(oauthmcptest.Claims{"sub": a.subject, "email": a.subject + "@example.com", "email_verified": true})
 		if offered := h.workspacesOf(a.subject, a.voucher); len(offered) == 1 {
 			a.workspace = offered[0] // they are not asked
@@ -74,26 +90,26 @@ func (h *history) signIn(a *access) {
 		scope += " openid email"
 	}
 	var page *oauthmcptest.Page
-	var redeem func() *testkit.Response
 	client := h.clientOf(a, a.key)
 	if a.way == byCode {
 		page = h.allow(client.Authorize(user, "resource", a.resource, "scope", scope, "login_hint", a.voucher), a.workspace)
-		redeem = func() *testkit.Response { return client.Redeem(page.Answer.Get("code")) }
+		redeem = func(s *testkit.Server) *testkit.Response { return client.At(s).Redeem(page.Answer.Get("code")) }
 	} else {
 		d := client.StartDevice("resource", a.resource, "scope", scope)
 		if page = h.server.Open(h.server.Browser(user), h.server.Endpoint("device")+"?tenant="+a.voucher); user == "" {
 			page = h.server.Submit(page, "", "")
 		}
-		page = h.allow(h.server.Type(page, d.UserCode), a.workspace)
-		redeem = func() *testkit.Response { return d.Poll() }
+		if page.Status == http.StatusOK { // someone who is not in the directory does not get this far
+			page = h.allow(h.server.Type(page, d.UserCode), a.workspace)
+		}
+		redeem = func(s *testkit.Server) *testkit.Response { return d.At(s).Poll() }
 	}
 	got := answerOf(h.server.Seen(page))
 	got.yes = isApproved(page)
-	if h.judge("sign in", a, h.admission(a), got) {
-		r := redeem() // with no outage, since a code whose answer is lost is spent
-		h.getTokens("redeem", a, allowed, func() *testkit.Response { return r })
-		h.add(a)
+	if !h.judge("sign in", a, h.admission(a), got) {
+		return nil
 	}
+	return redeem
 }
 
 func isApproved(page *oauthmcptest.Page) bool {
@@ -139,9 +155,37 @@ func (h *history) issueOutsideToken(a *access) {
 func (h *history) presentWorkload(a *access) {
 	a.way, a.subject, a.client, a.workspace = byWorkload, machine, publisher, workspaces[0]
 	assertion := h.idps[platform].Sign("JWT", oauthmcptest.Claims{"sub": publisher, "aud": testkit.Issuer})
-	if h.getTokens("sign in", a, h.admission(a), func() *testkit.Response {
-		return h.clientOf(a, a.key).Post("token", "grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer", "assertion", assertion, "resource", a.resource)
+	if h.getTokens("sign in", a, h.admission(a), func(*testkit.Server) *testkit.Response {
+		return h.clientOf(a, a.key).Post("token", "grant_type", jwtBearer, "assertion", assertion, "resource", a.resource)
 	}) {
+		h.add(a)
+	}
+}
+
+// idJAGRequest has acme vouch for someone. Unless it names their workspace, they must have just one.
+func (h *history) idJAGRequest(a *access) (tokenRequest, verdict) {
+	a.way, a.client, a.voucher = byIDJAG, agent, acme
+	claims := oauthmcptest.Claims{"sub": a.subject, "aud": testkit.Issuer, "client_id": agent, "resource": a.resource}
+	if a.key != nil && h.chance(50) {
+		claims["cnf"] = map[string]string{"jkt": a.key.Thumbprint()}
+	}
+	offered, ofChoice := h.workspacesOf(a.subject, acme), allowed
+	switch {
+	case h.chance(75):
+		claims["team"] = a.workspace
+	case len(offered) == 1:
+		a.workspace = offered[0]
+	default:
+		ofChoice = "no single workspace"
+	}
+	client, assertion := h.clientOf(a, a.key), h.idps[acme].Sign("oauth-id-jag+jwt", claims)
+	return func(s *testkit.Server) *testkit.Response {
+		return client.At(s).Post("token", "grant_type", jwtBearer, "assertion", assertion)
+	}, firstRefusal(ofChoice, h.admission(a))
+}
+
+func (h *history) presentIDJAG(a *access) {
+	if request, want := h.idJAGRequest(a); h.getTokens("sign in", a, want, request) {
 		h.add(a)
 	}
 }
@@ -160,19 +204,30 @@ func (h *history) refresh(a *access) {
 		what, a.row = "move in", h.rows[a.resource]
 	}
 	key, ofKey := h.someKey(a)
-	h.getTokens(what, a, firstRefusal(ofKey, h.admission(a)), func() *testkit.Response { return h.clientOf(a, key).Refresh(a.refreshToken) })
+	h.getTokens(what, a, firstRefusal(ofKey, h.admission(a)), h.refreshRequest(a, key))
+}
+
+func (h *history) refreshRequest(a *access, key *testkit.ProofKey) tokenRequest {
+	client, token := h.clientOf(a, key), a.refreshToken
+	return func(s *testkit.Server) *testkit.Response { return client.At(s).Refresh(token) }
+}
+
+func (h *history) exchangeRequest(parent *access) (*access, tokenRequest) {
+	a := &access{
+		way: byExchange, subject: parent.subject, client: parent.client, workspace: parent.workspace, resource: testkit.Archive,
+		voucher: parent.voucher, provider: parent.provider, usedProvider: parent.usedProvider, key: pick(h, nil, ownKey), parent: parent,
+	}
+	client := h.clientOf(a, a.key)
+	return a, func(s *testkit.Server) *testkit.Response { return client.At(s).Exchange(parent.accessToken) }
 }
 
 func (h *history) exchange(parent *access) {
-	a := &access{
-		way: byExchange, subject: parent.subject, client: parent.client, workspace: parent.workspace, resource: testkit.Archive,
-		voucher: parent.voucher, provider: parent.provider, key: pick(h, nil, ownKey), parent: parent,
-	}
+	a, request := h.exchangeRequest(parent)
 	want := firstRefusal(
 		refusedIf(parent.way == byOutside || parent.way == byExchange, "not one that can be exchanged"), refusedIf(parent.key != nil, "bound"),
 		h.admission(parent), parent.expiry(),
 	)
-	if h.getTokens("exchange", a, want, func() *testkit.Response { return h.clientOf(a, a.key).Exchange(parent.accessToken) }) {
+	if h.getTokens("exchange", a, want, request) {
 		h.add(a)
 	}
 }
@@ -240,56 +295,16 @@ func (h *history) askUserInfo(a *access) {
 	}
 }
 
-// useLink is a tool that needs files. If it is given an address, its caller links an account there.
-func (h *history) useLink(a *access) {
+// requestOf is a GET at the access's resource, for the guard itself.
+func requestOf(a *access) *http.Request {
 	r := httptest.NewRequest(http.MethodGet, a.resource, nil)
 	for pair := range slices.Chunk(authorization(a, a.key, a.resource), 2) {
 		r.Header.Set(pair[0], pair[1])
 	}
-	p, err := h.server.Verify(r)
-	if !h.judge("verify", a, h.atGuard(a), answer{yes: err == nil, detail: fmt.Sprint(err)}) {
-		return
-	}
-	key := linkKey{a.subject, a.tenant()}
-	address := h.fetchLink("fetch link", a, p, key, func(*link) verdict { return h.admission(a) })
-	if address == "" || h.admission(a) != allowed {
-		return
-	}
-	l := &link{account: fmt.Sprint("account ", len(h.log)), asker: *cmp.Or(a.parent, a)}
-	l.asker.row = h.rows[l.asker.resource]
-	h.idps[files].SignIn(oauthmcptest.Claims{"sub": l.account})
-	h.server.FollowLink(a.subject, address)
-	h.links[key] = l
-	h.note("%v links %s", a, l.account)
+	return r
 }
 
-func (h *history) runJob(key linkKey) {
-	h.note("%+v", key)
-	h.fetchLink("job", nil, oauthmcp.Principal{Subject: key.subject, Tenant: key.tenant}, key, func(l *link) verdict { return h.forJob(key, l) })
-}
-
-// fetchLink judges a request for the token of a link, and returns the address at which to make one, if any.
-func (h *history) fetchLink(what string, a *access, p oauthmcp.Principal, key linkKey, admission func(*link) verdict) (address string) {
-	l, want := h.links[key], verdict("no link")
-	if l != nil {
-		want = firstRefusal(admission(l), refusedIf(l.mayHaveEnded, either))
-	}
-	var token *oauth2.Token
-	ok := h.judge(what, a, want, h.despiteOutage(func() answer {
-		var err error
-		token, err = h.server.UpstreamToken(oauthmcp.NewContext(context.Background(), p), files)
-		required, isRequired := errors.AsType[*oauthmcp.LinkRequiredError](err)
-		if isRequired {
-			address = required.URL
-			return answer{detail: "not linked"}
-		}
-		return answer{yes: err == nil, outage: err != nil && !errors.Is(err, oauthmcp.ErrDenied), detail: fmt.Sprint(err)}
-	}))
-	if ok {
-		r := h.server.Do(http.MethodGet, issuerOf(files)+"/userinfo", "", "Authorization", "Bearer "+token.AccessToken)
-		if got := testkit.Decode[struct{ Sub string }](r.OK()).Sub; got != l.account {
-			h.t.Fatalf("%+v got the token of %s, and has linked %s", key, got, l.account)
-		}
-	}
-	return address
+func (h *history) verify(a *access) (oauthmcp.Principal, bool) {
+	p, err := h.server.Verify(requestOf(a))
+	return p, h.judge("verify", a, h.atGuard(a), answer{yes: err == nil, detail: fmt.Sprint(err)})
 }

@@ -12,9 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/gooauthmcp/go-oauthmcp/enterprise"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
-	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
 
 const quickSet, stepsPerHistory = 8, 200
@@ -32,7 +30,7 @@ var situations = []string{
 	"call: workload: allowed", "call: exchange: allowed",
 	"call: outside token: revoked", "call: outside token: another customer's provider vouched", "call: exchange: revoked",
 	"call: exchange: its parent is refused", "call: the URL has changed hands", "call: the provider was replaced",
-	"call: not in the workspace", "call: without its key", "call: at another resource",
+	"call: not in the workspace", "call: from an earlier membership", "call: without its key", "call: at another resource",
 	"move in: allowed", "move in: revoked", "move in: without its key", "refresh: allowed",
 	"exchange: allowed", "exchange: bound", "exchange: not in the workspace",
 	"introspect: allowed", "UserInfo: allowed", "UserInfo: revoked",
@@ -49,6 +47,10 @@ func TestCombinedHistories(t *testing.T) {
 					t.Logf("-combined-seed %d:\n%s", seed, strings.Join(h.log, "\n"))
 				}
 			}()
+			h.server = h.replicas[0]
+			for _, subject := range people {
+				h.provision(subject)
+			}
 			for range stepsPerHistory {
 				h.step()
 			}
@@ -67,15 +69,16 @@ func TestCombinedHistories(t *testing.T) {
 	}
 }
 
-// A history makes one request at a time, a second apart.
+// A history takes one step each second: a request, a change or a race.
 type history struct {
 	*site
 	t    *testing.T
 	rand *rand.Rand
 	// server is the replica of this step.
-	server *testkit.Server
-	log    []string
-	seen   map[string]int
+	server  *testkit.Server
+	streams []*stream
+	log     []string
+	seen    map[string]int
 }
 
 func pick[T any](h *history, all ...T) T { return all[h.rand.IntN(len(all))] }
@@ -85,23 +88,34 @@ func (h *history) chance(percent int) bool { return h.rand.IntN(100) < percent }
 func (h *history) step() {
 	h.server = pick(h, h.replicas[:]...)
 	switch n := h.rand.IntN(100); {
-	case n < 18 || len(h.accesses) == 0:
-		pick(h, h.signIn, h.signIn, h.signIn, h.issueOldToken, h.issueOutsideToken, h.issueOutsideToken)(h.newAccess())
-	case n < 19:
+	case n < 16 || len(h.accesses) == 0:
+		pick(h, h.signIn, h.signIn, h.signIn, h.presentIDJAG, h.issueOldToken, h.issueOutsideToken, h.issueOutsideToken)(h.newAccess())
+	case n < 17:
 		h.presentWorkload(h.newAccess())
-	case n < 28:
+	case n < 26:
 		h.callRecent() // which leaves decisions in the cache for the change to outdate
-		pick(h, h.revokeSelected, h.revokeSelected, h.revokePerson, h.revokeToken, h.changeMembership, h.changeMembership, h.replaceCustomer, h.replaceProvider)()
+		pick(h, h.revokeSelected, h.revokeSelected, h.revokePerson, h.revokeToken, h.changeDirectory,
+			h.changeMembership, h.changeMembership, h.replaceCustomer, h.replaceProvider)()
 		h.noteVerdicts()
 		h.callRecent()
-	case n < 35:
+	case n < 31:
 		h.runJob(linkKey{pick(h, people...), pick(h, customers...)})
+	case n < 43:
+		h.race()
 	default:
 		h.use(pick(h, h.recent(8)...))
 	}
+	h.pass(time.Second)
+	if subject := pick(h, people...); h.inactive[subject] && h.chance(15) {
+		h.provision(subject)
+	}
+}
+
+func (h *history) pass(d time.Duration) {
 	h.noteVerdicts()
-	time.Sleep(time.Second)
+	time.Sleep(d)
 	h.noteVerdicts()
+	h.judgeStreams()
 }
 
 func (h *history) recent(n int) []*access { return h.accesses[max(0, len(h.accesses)-n):] }
@@ -121,7 +135,7 @@ func (h *history) use(a *access) {
 	case a.openID && h.chance(15):
 		h.askUserInfo(a)
 	default:
-		pick(h, h.call, h.call, h.call, h.call, h.exchange, h.exchange, h.introspect, h.useLink, h.useLink)(a)
+		pick(h, h.call, h.call, h.call, h.call, h.exchange, h.exchange, h.introspect, h.useLink, h.useLink, h.openStream, h.openStream)(a)
 	}
 }
 
@@ -178,41 +192,6 @@ func (h *history) despiteOutage(request func() answer) answer {
 	return request()
 }
 
-func (h *history) administer(what string, do func() error) {
-	h.judge(what, nil, allowed, h.despiteOutage(func() answer {
-		err := do()
-		return answer{yes: err == nil, outage: err != nil, detail: fmt.Sprint(err)}
-	}))
-}
-
-func (h *history) revokeSelected() {
-	var sel oauthmcp.Selector
-	for sel == (oauthmcp.Selector{}) {
-		sel = oauthmcp.Selector{
-			Subject: pick(h, "", "", people[0], people[1]), ClientID: pick(h, "", "", "", "", "", jotter, theirClient, testkit.ResourceServerID),
-			Tenant: pick(h, "", "", "", acme, globex), Workspace: pick(h, "", "", "", pick(h, workspaces...)),
-		}
-	}
-	h.note("%+v", sel)
-	h.administer("RevokeGrants", func() error { return h.server.RevokeGrants(h.t.Context(), sel) })
-	h.revoke(sel)
-}
-
-func (h *history) revokePerson() {
-	who := enterprise.Revocation{Tenant: acme, Issuer: issuerOf(acme), Subject: pick(h, people...)}
-	h.note("%+v", who)
-	h.administer("RevokePerson", func() error { return h.server.RevokePerson(h.t.Context(), who) })
-	h.offboard(who.Subject)
-}
-
-func (h *history) revokeToken() {
-	if a := h.recentGrant(); a.refreshToken != "" {
-		a.revoked = h.judge("revoke", a, allowed, h.despiteOutage(func() answer {
-			return answerOf(h.clientOf(a, nil).Post("revoke", "token", a.refreshToken))
-		}))
-	}
-}
-
 // recentGrant is a recent access or, if that was exchanged for, its parent.
 func (h *history) recentGrant() *access {
 	a := pick(h, h.recent(4)...)
@@ -225,19 +204,25 @@ func (h *history) recentGrant() *access {
 func (h *history) changeMembership() {
 	a := h.recentGrant()
 	member := [2]string{a.subject, a.workspace}
-	h.members[member] = !h.members[member]
+	h.edit(func() {
+		if h.members[member] {
+			h.leave(member)
+		} else {
+			h.members[member] = true
+		}
+	})
 	h.note("membership %q: %t", member, h.members[member])
 }
 
 func (h *history) replaceCustomer() {
 	address := urlOf(pick(h, customers...))
-	h.rows[address]++
+	h.edit(func() { h.rows[address]++ })
 	h.note("a new customer has %s", address)
-	time.Sleep(2 * entitlementTTL) // until no replica has the last one, or a decision that rests on it
+	h.pass(2 * entitlementTTL) // until no replica has the last one, or a decision that rests on it
 }
 
 func (h *history) replaceProvider() {
 	customer := pick(h, customers...)
-	h.providers[customer]++
+	h.edit(func() { h.providers[customer]++ })
 	h.note("%s has a new provider", customer)
 }

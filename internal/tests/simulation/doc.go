@@ -19,9 +19,11 @@
 //	go test ./internal/tests/simulation -run TestHistories -seed 1234 -histories 1 -v
 //
 // The combined histories, in combined_*_test.go, have every feature on at once: customers' resources,
-// workspaces and providers, outside and old tokens, links, OpenID, DPoP, devices, exchange and
-// workloads. They have a model of their own. Their requests go to two replicas one at a time, and
-// some meet an outage of the store.
+// workspaces and providers, outside and old tokens, links, OpenID, DPoP, devices, exchange, workloads,
+// ID-JAGs, SCIM and open streams. They have a model of their own. Most of their requests go to two
+// replicas one at a time, and some meet an outage of the store. In a race, the same scheduler
+// interleaves a revocation or an offboarding with a redemption, a device's poll, a refresh, a move in,
+// an exchange, an ID-JAG or a link's fetch.
 //
 //	go test ./internal/tests/simulation -run TestCombinedHistories -combined 1000
 //	go test ./internal/tests/simulation -run TestCombinedHistories -combined-seed 1234 -combined 1 -v

@@ -163,6 +163,9 @@ func (o *op) String() string {
 	case o.secondIssuer:
 		what += " by the second issuer"
 	}
+	if o.run.cluster == nil { // it is a racer
+		return fmt.Sprintf("#%d %s", o.number, o.kind)
+	}
 	return fmt.Sprintf("#%d %s (%s) at replica %d", o.number, o.kind, strings.TrimSpace(what), o.replica.number)
 }
 

@@ -43,6 +43,8 @@ type run struct {
 	replyIsLost bool
 	// busySince is the last time that no call was waiting.
 	busySince time.Time
+	// isOver is set after a [Race]. What that has left to do in the background no longer waits.
+	isOver bool
 
 	stages [replicas]int
 	// lastOldSeal is the last time that a replica may have sealed with the old key.
@@ -86,13 +88,18 @@ func (r *run) note(o *op, what, detail string) {
 }
 
 func (r *run) startAt(at replica, o *op) {
-	r.step++
 	o.replica = at
+	srv := r.server(at)
+	r.launch(o, func() { r.perform(srv, o) })
+}
+
+// launch lets an op run until its first call.
+func (r *run) launch(o *op, perform func()) {
+	r.step++
 	r.record(o)
 	r.unsettled = append(r.unsettled, o)
-	srv := r.server(at)
 	go func() {
-		r.perform(srv, o)
+		perform()
 		r.stir()
 	}()
 	r.observe()
@@ -112,11 +119,16 @@ func (r *run) advance() {
 		}
 		return
 	}
-	r.step++
 	i := r.rand.IntN(len(r.calls))
 	if r.calls[i].resume == nil && r.chance(50) {
 		i = r.rand.IntN(len(r.calls)) // a late call tends to be overtaken
 	}
+	r.release(i)
+}
+
+// release decides the fate of one of the waiting calls.
+func (r *run) release(i int) {
+	r.step++
 	c := r.calls[i]
 	r.calls = slices.Delete(r.calls, i, i+1)
 	o := c.op

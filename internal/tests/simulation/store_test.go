@@ -47,6 +47,20 @@ type opKey struct{}
 
 func opOf(ctx context.Context) *op { return ctx.Value(opKey{}).(*op) }
 
+// scheduledOp is opOf for a call that may be made outside of a [Race], and is nil then.
+func scheduledOp(ctx context.Context) *op {
+	o, ok := ctx.Value(opKey{}).(*op)
+	if !ok {
+		return nil
+	}
+	o.run.mu.Lock()
+	defer o.run.mu.Unlock()
+	if o.run.isOver {
+		return nil
+	}
+	return o
+}
+
 func (r *run) enqueue(c *call) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -56,7 +70,10 @@ func (r *run) enqueue(c *call) {
 
 // pause makes a call when the scheduler says so.
 func pause(ctx context.Context, to party, name string, do func() error) error {
-	o := opOf(ctx)
+	o := scheduledOp(ctx)
+	if o == nil {
+		return do()
+	}
 	c := &call{op: o, party: to, name: name, do: do, resume: make(chan fate)}
 	o.run.enqueue(c)
 	switch <-c.resume {
@@ -102,10 +119,11 @@ func (s *steppedStore) ConsumeCode(ctx context.Context, key storage.Key, receipt
 }
 
 func (s *steppedStore) CreateGrant(ctx context.Context, g storage.Grant, indexes []string) error {
+	o := scheduledOp(ctx)
 	return pause(ctx, theStore, "CreateGrant", func() error {
 		s.created = append(s.created, g.Key.ID)
-		if len(indexes) > 0 {
-			opOf(ctx).created = g
+		if o != nil && len(indexes) > 0 {
+			o.created = g
 		}
 		return s.Store.CreateGrant(detached, g, indexes)
 	})
@@ -138,9 +156,11 @@ func (s *steppedStore) SetMark(ctx context.Context, key storage.Key, value int64
 }
 
 func (s *steppedStore) RaiseMark(ctx context.Context, key storage.Key, floor int64) error {
+	o := scheduledOp(ctx)
 	return pause(ctx, theStore, "RaiseMark", func() error {
-		o := opOf(ctx)
-		o.raised = append(o.raised, o.run.now())
+		if o != nil {
+			o.raised = append(o.raised, o.run.now())
+		}
 		return s.Store.RaiseMark(detached, key, floor)
 	})
 }
