@@ -93,7 +93,7 @@ func TestPopupKeepsItsOpenerBehindMiddleware(t *testing.T) {
 			w, b := newWeb(t), c.newProfile(t)
 			w.hostHeaders = http.Header{"Cross-Origin-Opener-Policy": {"same-origin"}, "Referrer-Policy": {"no-referrer"}}
 			r := w.embedded(twoProviders(w)).assistantRequest()
-			w.handle(assistantSite+"/opener", html(`<button onclick="window.Open('`+strings.ReplaceAll(r.url(), "&", "&amp;")+`')">Connect</button>`))
+			w.handle(assistantSite+"/opener", html(`<button onclick="window.open('`+strings.ReplaceAll(r.url(), "&", "&amp;")+`')">Connect</button>`))
 			b.Open(assistantSite + "/opener")
 			popup := b.popup("button")
 			for _, selector := range clicks {
