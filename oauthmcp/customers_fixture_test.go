@@ -28,7 +28,8 @@ type customer struct {
 	// membership is the MembershipID of all its members.
 	membership string
 	// sso is its provider's issuer, if it has one.
-	sso string
+	sso        string
+	signInOnly bool
 }
 
 // A saas serves /mcp and a URL for each customer. alice is in acme, gina in globex, and dual in
@@ -113,7 +114,7 @@ func (s *saas) ResolveProvider(_ context.Context, q oauthmcp.ProviderQuery) (oau
 	defer s.customersMu.Unlock()
 	name := cmp.Or(q.ID, q.Tenant)
 	if c := s.customers[name]; c != nil && c.sso != "" {
-		return oauthmcp.TenantProvider{ID: name, Tenant: name, Issuer: c.sso, ClientID: "notes-at-" + name, ClientSecret: "shh"}, nil
+		return oauthmcp.TenantProvider{ID: name, Tenant: name, Issuer: c.sso, ClientID: "notes-at-" + name, ClientSecret: "shh", SignInOnly: c.signInOnly}, nil
 	}
 	return oauthmcp.TenantProvider{}, oauthmcp.ErrNoProvider
 }

@@ -108,6 +108,13 @@ func TestAMembershipIDEndsAGrantThatWasNeverUsedInBetween(t *testing.T) {
 
 		join("second")
 		again := s.connect("alice", testkit.Resource, "") // through the consent page
+		list, err := s.ListConnections(t.Context(), oauthmcp.Selector{Subject: "alice"}, "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if both := list.Applications[0].Connections; len(both) != 2 || both[0].Inactive == both[1].Inactive {
+			t.Errorf("just one of these is active: %+v", both)
+		}
 		s.Call(tokens.AccessToken).Fails(401, "invalid_token")
 		s.app.Refresh(older.RefreshToken).Fails(400, "workspace_refused")
 		s.wantIn(s.Call(again.AccessToken), "acme", "acme")

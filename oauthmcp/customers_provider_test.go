@@ -53,7 +53,7 @@ func TestACustomersProviderVouchesOnlyForThatTenant(t *testing.T) {
 		s.Seen(s.app.Authorize("", "login_hint", "nobody")).Fails(403, "no_sign_in")
 
 		// Another customer's administrator names acme's issuer.
-		s.change(func(all map[string]*customer) { all["evil"] = &customer{rowID: "3", sso: acmeIssuer} })
+		s.change(func(all map[string]*customer) { all["evil"] = &customer{rowID: "3", sso: acmeIssuer, signInOnly: true} })
 		p := s.Call(s.connect("", testkit.Resource, "", "login_hint", "evil").AccessToken).Principal()
 		if p.Subject != "tenant:evil:"+acmeIssuer+"#alice" || p.Tenant != "evil" || p.Workspace != "evil" {
 			t.Errorf("the caller is %+v", p)
@@ -173,7 +173,11 @@ func TestACustomersProviderWorksWithItsManagedAuthorization(t *testing.T) {
 		s.Seen(s.allow(s.app.Authorize("", "resource", acmeURL), "")).Fails(403, "unknown_identity_provider")
 		s.tenants = s.tenants[1:]
 		s.app.Refresh(managed.RefreshToken).Fails(400, "unknown_identity_provider")
+		s.Seen(s.allow(s.app.Authorize("", "resource", acmeURL), "")).Fails(403, "unknown_identity_provider")
+		wantText(t, s.Log(), "TenantProvider.SignInOnly")
 
+		s.change(func(all map[string]*customer) { all["acme"].signInOnly = true })
+		s.app.Refresh(managed.RefreshToken).Fails(400, "unknown_identity_provider")
 		unmanaged := s.connect("", acmeURL, "", both...)
 		s.callToolAt(acmeURL, s.app.Refresh(unmanaged.RefreshToken).OK().AccessToken, "add_note").OK()
 		s.tenants = append(s.tenants, workplaceTenant("acme", acmeIssuer))

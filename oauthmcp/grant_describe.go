@@ -90,7 +90,7 @@ func (d *describer) resourceOf(ctx context.Context, g *grant.Grant) (res *resour
 func (d *describer) heldNow(ctx context.Context, g *grant.Grant, res *resource.Resource) (held admit.Held, known bool) {
 	person := g.Person
 	person.SessionID = ""
-	key := fmt.Sprintf("%q %q %q %q %q %#v", g.Client.ID, g.Resource, g.Scope, g.HostTenant, g.Workspace.ID, person)
+	key := fmt.Sprintf("%q %q %q %q %q %#v", g.Client.ID, g.Resource, g.Scope, g.HostTenant, g.Workspace, person)
 	if held, known = d.held[key]; known || d.down {
 		return held, known
 	}

@@ -29,6 +29,7 @@ type provider struct {
 	// The rest is set only for a tenant's own provider.
 	tenant, issuer string
 	emailDomains   []string
+	signInOnly     bool
 }
 
 // scopesFor returns the provider's scopes that go with these of ours.

@@ -68,6 +68,9 @@ type TenantProvider struct {
 	// Config.OpenID passes on User.EmailVerified only for an address at exactly one of them, since the
 	// customer's administrator can sign in as any account that is linked to this provider.
 	EmailDomains []string
+	// SignInOnly matters only with Config.Enterprise. It lets people in although the TenantResolver
+	// does not know their tenant, and so with no contract, rules or directory.
+	SignInOnly bool
 	// ConfirmEvery and MaxUnconfirmed are as in [ProviderInfo].
 	ConfirmEvery, MaxUnconfirmed time.Duration
 }

@@ -99,7 +99,7 @@ func (t *tenantProviders) find(ctx context.Context, q ProviderQuery) (provider, 
 		info.Scopes = append(info.Scopes, "email", "profile")
 	}
 	client := &tenantOIDC{info: info, forceOfflineAccess: p.ForceOfflineAccess, client: func() *tenantClient { return t.clientFor(p) }}
-	return provider{Provider: client, ProviderInfo: info, tenant: p.Tenant, issuer: p.Issuer, emailDomains: p.EmailDomains}, nil
+	return provider{Provider: client, ProviderInfo: info, tenant: p.Tenant, issuer: p.Issuer, emailDomains: p.EmailDomains, signInOnly: p.SignInOnly}, nil
 }
 
 func (t *tenantProviders) clientFor(p TenantProvider) *tenantClient {
@@ -130,5 +130,5 @@ func (t *tenantProviders) vouchingFor(ctx context.Context, person grant.Person) 
 // forAdmission is [tenantProviders.vouchingFor], for admission.
 func (t *tenantProviders) forAdmission(ctx context.Context, person grant.Person) (admit.Provider, error) {
 	p, err := t.vouchingFor(ctx, person)
-	return admit.Provider{ConfirmEvery: p.ConfirmEvery, MaxUnconfirmed: p.MaxUnconfirmed, EmailDomains: p.emailDomains}, err
+	return admit.Provider{ConfirmEvery: p.ConfirmEvery, MaxUnconfirmed: p.MaxUnconfirmed, EmailDomains: p.emailDomains, SignInOnly: p.signInOnly}, err
 }

@@ -29,8 +29,9 @@ type Confirmer interface {
 type Provider struct {
 	ConfirmEvery, MaxUnconfirmed time.Duration
 	OrganizationOptional         bool
-	// EmailDomains are the tenant's, for a tenant's own provider.
+	// These are for a tenant's own provider, as in oauthmcp.TenantProvider.
 	EmailDomains []string
+	SignInOnly   bool
 }
 
 // confirmation keeps access only while the provider at which the person signed in keeps vouching

@@ -29,5 +29,5 @@ func (g *Gate) ProviderReplaced(ctx context.Context, p grant.Person) (bool, erro
 	case catalog.Retryable(err):
 		return false, err
 	}
-	return errors.Is(err, catalog.UnknownIdentityProvider) && !errors.Is(err, managed.ErrUnmanaged), nil
+	return errors.Is(err, catalog.UnknownIdentityProvider) && !errors.Is(err, managed.ErrUnmanaged) && !errors.Is(err, managed.ErrUnknownTenant), nil
 }

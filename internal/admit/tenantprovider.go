@@ -47,6 +47,10 @@ func (c *check) checkTenantProvider(ctx context.Context) (err error) {
 	if err == nil && c.Person.Unmanaged && c.gate.Tenants != nil {
 		_, err = c.gate.Tenants.Find(ctx, c.Person)
 		switch {
+		case errors.Is(err, managed.ErrUnknownTenant) && !c.tenantProvider.SignInOnly:
+			// Removing or misspelling a tenant must not free its people of its rules.
+			return catalog.UnknownIdentityProvider.Because(fmt.Errorf(
+				"%w %s: add it to Config.Enterprise, or set TenantProvider.SignInOnly", managed.ErrUnknownTenant, c.Person.Tenant))
 		case errors.Is(err, managed.ErrUnmanaged):
 			return nil
 		case !catalog.Retryable(err):

@@ -53,7 +53,7 @@ func (a *Authority) resolve(ctx context.Context, q enterprise.TenantQuery) (trus
 	case errors.Is(err, enterprise.ErrNoTenantClaim):
 		return trust{}, errors.Join(unknownProvider(q), ErrNoOrganization)
 	case errors.Is(err, enterprise.ErrNoTenant):
-		return trust{}, errors.Join(unknownProvider(q), ErrUnmanaged)
+		return trust{}, errors.Join(unknownProvider(q), ErrUnmanaged, ErrUnknownTenant)
 	case err != nil:
 		return trust{}, fmt.Errorf("resolving a tenant: %w", err)
 	case tenant.ID == "" || (q.ID != "" && tenant.ID != q.ID):

@@ -13,6 +13,9 @@ import (
 // or has none of the settings of managed authorization.
 var ErrUnmanaged = errors.New("the tenant has no managed authorization")
 
+// ErrUnknownTenant goes with [ErrUnmanaged] in the first of those cases.
+var ErrUnknownTenant = errors.New("the TenantResolver does not know the tenant")
+
 func isUnmanaged(t enterprise.Tenant) bool {
 	return !t.Contract.ManagedAuthorization && t.SCIM == nil && len(t.IdentityProviders)+len(t.Access)+len(t.Clients) == 0
 }

@@ -31,7 +31,7 @@ func TestOnlyAFailedTestShowsTheEndOfTheLog(t *testing.T) {
 			}
 			failureOf(func() { ts.Token(oauthmcp.User{Subject: "alice", Workspace: "sales"}) })
 		})
-		if strings.Contains(test.log, "Config.WorkspaceResolver is not set") != failed || strings.Count(test.log, "level=") > 50 {
+		if strings.Contains(test.log, "needs Config.WorkspaceResolver") != failed || strings.Count(test.log, "level=") > 50 {
 			t.Errorf("failed is %t, and the log is:\n%s", failed, test.log)
 		}
 	}
