@@ -1,7 +1,5 @@
 package catalog
 
-import "net/http"
-
 // A Reply is the error code and the status with which a failure is answered. The standards word one
 // failure differently at different endpoints, and it keeps its entry at all of them.
 type Reply struct {
@@ -30,10 +28,10 @@ func (r Reply) RefusesClient() bool { return r.Code == "invalid_client" }
 // AtTokenEndpoint returns r for the token endpoint, which has no access_denied (RFC 6749 §5.2).
 func (r Reply) AtTokenEndpoint() Reply {
 	switch {
-	case r == Reply{"access_denied", http.StatusForbidden}:
-		return Reply{"invalid_grant", http.StatusBadRequest}
+	case r == Reply{"access_denied", 403}:
+		return Reply{"invalid_grant", 400}
 	case r.Code == "invalid_dpop_proof": // RFC 9449 §5
-		return Reply{r.Code, http.StatusBadRequest}
+		return Reply{r.Code, 400}
 	}
 	return r
 }
@@ -42,7 +40,7 @@ func (r Reply) AtTokenEndpoint() Reply {
 // client is then about the subject token, which policy does not accept (RFC 8693 §2.2.2).
 func (r Reply) ForSubjectToken() Reply {
 	if r.Code == "access_denied" || r.RefusesClient() {
-		return Reply{"invalid_request", http.StatusBadRequest}
+		return Reply{"invalid_request", 400}
 	}
 	return r
 }
