@@ -174,7 +174,7 @@ func (s *site) ResolveProvider(_ context.Context, q oauthmcp.ProviderQuery) (oau
 	defer s.mu.Unlock()
 	for _, customer := range customers {
 		if id := fmt.Sprint(customer, s.providers[customer]); q.ID == id || q.Tenant == customer {
-			return oauthmcp.TenantProvider{ID: id, Tenant: customer, Issuer: issuerOf(customer), ClientID: "notes"}, nil
+			return oauthmcp.TenantProvider{ID: id, Tenant: customer, Issuer: issuerOf(customer), ClientID: "notes", SignInOnly: true}, nil
 		}
 	}
 	return oauthmcp.TenantProvider{}, oauthmcp.ErrNoProvider
