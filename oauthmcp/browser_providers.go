@@ -23,7 +23,7 @@ func (b *browser) offeredProviders(ctx context.Context, to handOverError, tenant
 	if to.id != "" || (len(b.providers) == 0 && b.tenantProviders == nil) {
 		return nil, catalog.HostMistake.Because(fmt.Errorf("UseProvider(%q) matches nothing in Config.Providers", to.id))
 	}
-	p, err := b.tenantProviders.forStranger(ctx, ProviderQuery{Tenant: cmp.Or(to.tenant, tenant)})
+	p, err := b.tenantProviders.findAnonymously(ctx, ProviderQuery{Tenant: cmp.Or(to.tenant, tenant)})
 	switch {
 	case !errors.Is(err, ErrNoProvider):
 		return providerList{p}, err
@@ -36,7 +36,7 @@ func (b *browser) offeredProviders(ctx context.Context, to handOverError, tenant
 // findProvider returns one of Config.Providers or a tenant's own, or else ErrNoProvider or an outage.
 func (b *browser) findProvider(ctx context.Context, id string) (provider, error) {
 	if id, ok := strings.CutPrefix(id, tenantProviderPrefix); ok {
-		return b.tenantProviders.forStranger(ctx, ProviderQuery{ID: id})
+		return b.tenantProviders.findAnonymously(ctx, ProviderQuery{ID: id})
 	}
 	if p, ok := b.providers.byID(id); ok {
 		return p, nil
@@ -82,7 +82,7 @@ func (b *browser) signInForPage(ctx context.Context, form sealedForm, in upstrea
 		return err
 	}
 	in.Scopes = p.scopesFor(nil)
-	return b.startSignIn(ctx, p, in.prompted(prompt{selectAccount: form.SelectAccount}))
+	return b.startSignIn(ctx, p, in.withPrompt(prompt{selectAccount: form.SelectAccount}))
 }
 
 // providerOf returns the provider at which a sign-in began. If a tenant has changed it since, the

@@ -71,7 +71,7 @@ func (rules clientRules) record(m *mistakes.List, field string, c Client) storag
 		}
 	}
 	if c.SelfRegistered {
-		record.SelfRegistered, record.ExpiresAt = true, time.Now().Add(rules.registry.UsedLife())
+		record.SelfRegistered, record.ExpiresAt = true, time.Now().Add(rules.registry.LifeAfterUse())
 	}
 
 	client := clients.FromRecord(record)

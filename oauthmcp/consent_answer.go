@@ -77,7 +77,7 @@ func (b *browser) allow(ctx context.Context, form sealedForm) error {
 	}
 	return b.startSignIn(ctx, p, upstreamSignIn{
 		Query: req.query(), Device: b.forDevice, Resource: req.narrowedTo(), Scopes: p.scopesFor(req.scopes), LoginHint: req.loginHint,
-	}.prompted(b.prompt))
+	}.withPrompt(b.prompt))
 }
 
 // allowShownUser approves for the account and the workspace that the page showed, or asks again.

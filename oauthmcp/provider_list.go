@@ -96,8 +96,8 @@ func newLinkProviderList(m *mistakes.List, c *Config, signIn providerList, resou
 	return list
 }
 
-// or finds a provider in this list, or else in the other.
-func (list providerList) or(other providerList, id string) (provider, bool) {
+// findInEither finds a provider in this list, or else in the other.
+func (list providerList) findInEither(other providerList, id string) (provider, bool) {
 	if p, ok := list.byID(id); ok {
 		return p, true
 	}
@@ -136,7 +136,7 @@ func refresherFinder(signIn, links providerList, tenants *tenantProviders, timeo
 		if g.IsLink() {
 			list, field = links, "LinkProviders"
 		} else if g.Person.TenantProvider != "" {
-			p, err := tenants.vouchingFor(ctx, g.Person)
+			p, err := tenants.findForPerson(ctx, g.Person)
 			if errors.Is(err, admit.ErrProviderGone) {
 				return nil, upstreamtoken.ErrEnded
 			}

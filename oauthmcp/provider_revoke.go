@@ -69,7 +69,7 @@ func (r upstreamRevoker) revoke(ctx context.Context, p provider, t *oauth2.Token
 // outage, whose retry needs the token. GitHub keeps ten tokens for a person and an app, so abandoned
 // ones would push out those in use.
 func (b *browser) discardUnlessRetried(ctx context.Context, in signedIn, outcome error) {
-	p, _ := b.providers.or(b.linkProviders, in.SignIn.Provider)
+	p, _ := b.providers.findInEither(b.linkProviders, in.SignIn.Provider)
 	if p.IndependentTokens && (!catalog.Retryable(outcome) || errors.Is(outcome, ErrSignInStarted)) {
 		b.upstreamRevoker.revoke(ctx, p, in.Identity.Token, b.event)
 	}

@@ -56,8 +56,8 @@ func newTenantProviders(c *Config, meter *capacity.Meter) *tenantProviders {
 	}
 }
 
-// forStranger is find within the share of callers who are not signed in.
-func (t *tenantProviders) forStranger(ctx context.Context, q ProviderQuery) (provider, error) {
+// findAnonymously is find within the share of callers who are not signed in.
+func (t *tenantProviders) findAnonymously(ctx context.Context, q ProviderQuery) (provider, error) {
 	if t == nil || !tenantid.Valid(q.ID+q.Tenant) {
 		return provider{}, ErrNoProvider
 	}
@@ -114,9 +114,9 @@ func (t *tenantProviders) clientFor(p TenantProvider) *tenantClient {
 	return c
 }
 
-// vouchingFor returns the provider that a person signed in with, or admit.ErrProviderGone. So their
+// findForPerson returns the provider that a person signed in with, or admit.ErrProviderGone. So their
 // upstream refresh token goes to no issuer but the one that is sealed with it.
-func (t *tenantProviders) vouchingFor(ctx context.Context, person grant.Person) (provider, error) {
+func (t *tenantProviders) findForPerson(ctx context.Context, person grant.Person) (provider, error) {
 	if t == nil { // another replica may have it
 		return provider{}, catalog.ProviderUnavailable.Because(errors.New("the person signed in at a tenant's provider, and Config.ProviderResolver is not set"))
 	}
@@ -127,8 +127,8 @@ func (t *tenantProviders) vouchingFor(ctx context.Context, person grant.Person) 
 	return p, err
 }
 
-// forAdmission is [tenantProviders.vouchingFor], for admission.
+// forAdmission is [tenantProviders.findForPerson], for admission.
 func (t *tenantProviders) forAdmission(ctx context.Context, person grant.Person) (admit.Provider, error) {
-	p, err := t.vouchingFor(ctx, person)
+	p, err := t.findForPerson(ctx, person)
 	return admit.Provider{ConfirmEvery: p.ConfirmEvery, MaxUnconfirmed: p.MaxUnconfirmed, EmailDomains: p.emailDomains, SignInOnly: p.signInOnly}, err
 }

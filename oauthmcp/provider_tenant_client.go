@@ -44,7 +44,7 @@ func newTenantClient(p TenantProvider, guarded *http.Client) *tenantClient {
 }
 
 func (c *tenantClient) Identify(ctx context.Context, r oidc.Request, callback url.Values) (oidc.Identity, error) {
-	if err := takeTurn(ctx, c.signIns); err != nil {
+	if err := acquireSlot(ctx, c.signIns); err != nil {
 		return oidc.Identity{}, err
 	}
 	defer c.signIns.Release(1)
@@ -52,20 +52,20 @@ func (c *tenantClient) Identify(ctx context.Context, r oidc.Request, callback ur
 }
 
 func (c *tenantClient) Refresh(ctx context.Context, refreshToken string) (*oauth2.Token, error) {
-	if err := takeTurn(ctx, c.refreshes); err != nil {
+	if err := acquireSlot(ctx, c.refreshes); err != nil {
 		return nil, err
 	}
 	defer c.refreshes.Release(1)
 	return c.Provider.Refresh(ctx, refreshToken)
 }
 
-// takeTurn leaves most of the call's time for the request: a code or a refresh token works once, and
+// acquireSlot leaves most of the call's time for the request: a code or a refresh token works once, and
 // is lost if its answer is given up on.
-func takeTurn(ctx context.Context, turns *semaphore.Weighted) error {
+func acquireSlot(ctx context.Context, slots *semaphore.Weighted) error {
 	deadline, _ := ctx.Deadline()
 	waiting, cancel := context.WithTimeout(ctx, time.Until(deadline)/5)
 	defer cancel()
-	if err := turns.Acquire(waiting, 1); err != nil {
+	if err := slots.Acquire(waiting, 1); err != nil {
 		return fmt.Errorf("the limit is %d such requests at once to one tenant's provider: %w", maxTenantRequests, err)
 	}
 	return nil

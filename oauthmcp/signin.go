@@ -58,9 +58,9 @@ type upstreamSignIn struct {
 	Locales       string        `json:"locales,omitempty"`
 }
 
-// prompted returns the sign-in with what p asks of it. A provider that knows no choice of account
+// withPrompt returns the sign-in with what p asks of it. A provider that knows no choice of account
 // gives the nearest thing with a fresh sign-in.
-func (in upstreamSignIn) prompted(p prompt) upstreamSignIn {
+func (in upstreamSignIn) withPrompt(p prompt) upstreamSignIn {
 	in.SelectAccount, in.LimitsAge, in.MaxAge, in.Fresh = p.selectAccount, p.limitsAge, p.maxAge, p.selectAccount || p.wantsLogin()
 	return in
 }

@@ -105,7 +105,7 @@ func (b *browser) callbackProviderID() (id string, ok bool) {
 	if b.tenantProviders != nil && strings.HasSuffix(folder, "/"+tenantProviderPrefix) {
 		return tenantProviderPrefix + id, tenantid.Valid(id)
 	}
-	_, ok = b.providers.or(b.linkProviders, id)
+	_, ok = b.providers.findInEither(b.linkProviders, id)
 	return id, ok
 }
 

@@ -37,7 +37,7 @@ var errUpstreamEnded = fmt.Errorf("%w: the upstream sign-in has ended, so the cl
 // it is invalid. The client is built on the one that ctx has under [oauth2.HTTPClient], or else on
 // [http.DefaultClient].
 func (s *Server) UpstreamClient(ctx context.Context, provider string, scopes ...string) *http.Client {
-	p, _ := s.browser.providers.or(s.browser.linkProviders, provider) // an unknown one has no origins
+	p, _ := s.browser.providers.findInEither(s.browser.linkProviders, provider) // an unknown one has no origins
 	client := *oauth2.NewClient(ctx, nil)
 	base := cmp.Or(client.Transport, http.DefaultTransport)
 	if s.audit.Observer != nil {
@@ -90,7 +90,7 @@ func (p provider) isDead(ctx context.Context, timeout time.Duration, t *oauth2.T
 
 func (s *Server) upstreamToken(ctx context.Context, provider string, scopes []string, rejected *upstreamtoken.Rejection) (*oauth2.Token, error) {
 	ctx = s.audit.Observer.Attach(ctx)
-	p, isConfigured := s.browser.providers.or(s.browser.linkProviders, provider)
+	p, isConfigured := s.browser.providers.findInEither(s.browser.linkProviders, provider)
 	scopes, err := splitUpstreamScopes(scopes)
 	if err != nil {
 		return nil, err

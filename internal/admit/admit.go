@@ -63,7 +63,7 @@ func (g *Gate) Admit(ctx context.Context, r Request, proof Proof) (Decision, err
 	if err := c.identify(ctx, proof); err != nil {
 		return c.Decision, err
 	}
-	if err := c.otherTenant(); err != nil {
+	if err := c.resourceTenantIfKnown(); err != nil {
 		return c.Decision, err
 	}
 	if err := c.tenantRules(ctx); err != nil {
@@ -103,7 +103,7 @@ func (g *Gate) Recheck(ctx context.Context, r Request) (Decision, error) {
 	if err := c.clientPolicy(ctx); err != nil {
 		return c.Decision, err
 	}
-	if err := c.otherTenant(); err != nil {
+	if err := c.resourceTenantIfKnown(); err != nil {
 		return c.Decision, err
 	}
 	if err := c.tenantRules(ctx); err != nil {

@@ -71,7 +71,7 @@ func (d *Decision) Describe(e *audit.Event) {
 	e.SetPerson(d.Person)
 	e.Subject = cmp.Or(d.Principal.Subject, e.Subject)
 	e.Tenant, e.Workspace = d.Principal.Tenant, ""
-	if len(d.Workspaces) == 1 { // until then it is only the request's claim
+	if len(d.Workspaces) == 1 { // otherwise the workspace is only what the request claims
 		e.Workspace = d.Principal.Workspace
 	}
 	if res := d.Principal.Resource; res != nil {

@@ -28,7 +28,7 @@ func (g *Gate) HeldUnderConfig(granted *grant.Grant, res *resource.Resource) Hel
 // workspace. It changes nothing, and its error is an outage.
 func (g *Gate) HeldNow(ctx context.Context, granted *grant.Grant, res *resource.Resource) (Held, error) {
 	asked := ForGrant(Refresh, granted, res)
-	asked.Grant = nil // or a step might update it
+	asked.Grant = nil // so that no step writes to the grant
 	c := g.newCheck(asked)
 	if err := c.storedClientScopes(ctx); err != nil {
 		return Held{}, err

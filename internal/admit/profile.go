@@ -14,7 +14,7 @@ const MaxEmailSize = 320
 // Profile returns what OpenID Connect may share of one of the host's users.
 func (u User) Profile() grant.Profile {
 	p := grant.Profile{Name: display.Name(u.Name), Email: u.Email, EmailVerified: u.EmailVerified && u.Email != ""}
-	if u.SignedInAt.Unix() > 0 { // some write zero for unset
+	if u.SignedInAt.Unix() > 0 { // some hosts give the Unix epoch for an unknown time
 		p.SignedInAt = min(u.SignedInAt.UnixMilli(), time.Now().UnixMilli())
 	}
 	return p

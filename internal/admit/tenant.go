@@ -8,9 +8,9 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
 )
 
-// otherTenant is resourceTenant, early, for a principal whose tenant is known already. The others
-// may still get one from their account or their workspace.
-func (c *check) otherTenant() error {
+// resourceTenantIfKnown runs resourceTenant early, for a principal who already has a tenant. The
+// others may still get one from their account or their workspace.
+func (c *check) resourceTenantIfKnown() error {
 	if c.Principal.Tenant == "" {
 		return nil
 	}
@@ -74,7 +74,7 @@ func (c *check) tenantAccess(ctx context.Context) (managed.Access, error) {
 	asked := managed.Request{ClientID: c.request.Client.ID, IsResource: func(url string) bool {
 		return finder.Names(url, res) || (res.IsResolved() && url == res.Template)
 	}}
-	if c.request.Way == OutsideToken { // it must not pass for one of this server's clients
+	if c.request.Way == OutsideToken { // the token's client must not pass for one of this server's clients
 		asked.ClientID = c.Person.Issuer + "#" + asked.ClientID
 	}
 	asked.Unproven = c.request.Client.Unproven

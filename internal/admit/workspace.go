@@ -44,8 +44,8 @@ func (c *check) workspace(ctx context.Context) error {
 	case way.skips(InWorkspace), p.Workspace == "" && !p.Resource.HasWorkspaces:
 		return nil
 	case c.gate.Workspaces == nil && way == APIKey:
-		return nil // the host has just named it
-	case c.gate.Workspaces == nil && c.request.GrantID != "": // another replica may have it
+		return nil // the host's verifier has just named the workspace
+	case c.gate.Workspaces == nil && c.request.GrantID != "": // an outage, since another replica may have the setting
 		return errors.New("the grant is for a workspace, and Config.WorkspaceResolver is not set")
 	case c.gate.Workspaces == nil:
 		return catalog.HostMistake.Because(errors.New("a hook has set the Workspace of a User or an OldGrant, which needs Config.WorkspaceResolver"))
@@ -58,7 +58,7 @@ func (c *check) workspace(ctx context.Context) error {
 	switch {
 	case len(found) == 1:
 		return c.enter(ctx, found[0])
-	case way == ConsentPage: // which asks
+	case way == ConsentPage: // the page asks the person to choose
 		return nil
 	case way == LinkedAccount: // a link is for all of the person's workspaces in its tenant
 		return nil
@@ -87,7 +87,7 @@ func (c *check) memberships(ctx context.Context) ([]Workspace, error) {
 	return found, nil
 }
 
-// mayConnect holds the host's answer to the question, so that a loose query admits nobody.
+// mayConnect checks that the host's answer fits the query, so that a careless resolver admits nobody.
 func (c *check) mayConnect(w Workspace) bool {
 	p := &c.Principal
 	tenant := cmp.Or(w.Tenant, p.Tenant)

@@ -36,7 +36,7 @@ func repeatKeyOf(e *Event, failure *catalog.Error) (key repeatKey, period time.D
 	case catalog.OverQuota, catalog.TooManyUserCodes:
 		key.whose = e.Subject
 	case catalog.TooManyGuesses:
-		key.whose = e.ClientID // it has been found to exist
+		key.whose = e.ClientID // the client exists, so a stranger has not chosen this text
 	}
 	if failure.Outcome == catalog.OverLimit {
 		return key, time.Second

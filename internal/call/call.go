@@ -1,5 +1,5 @@
 // Package call runs code that the library does not own, so that a panic or a
-// hang becomes an ordinary error, which callers read as "don't know".
+// hang becomes an ordinary error, which callers treat as an outage.
 package call
 
 import (

@@ -68,14 +68,14 @@ func (m *Meter) End(answered bool) {
 
 // Check returns [catalog.Overloaded] if a new request would have to wait too long for the store.
 func (m *Meter) Check() error {
-	if !m.isFuller(1) {
+	if !m.hasReached(1) {
 		return nil
 	}
 	return catalog.Overloaded.Withf("The limit on the wait for its store is %v.", m.maxWait)
 }
 
-// isFuller reports whether the running calls are at least that part of the limit.
-func (m *Meter) isFuller(part float64) bool {
+// hasReached reports whether the running calls are at least that part of the limit.
+func (m *Meter) hasReached(part float64) bool {
 	running := m.running.Load()
 	if running < minLimit {
 		return false

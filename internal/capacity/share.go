@@ -41,7 +41,7 @@ func (m *Meter) NewShare() *Share {
 
 // Acquire takes a slot, for which it waits a little, so that an honest burst gets through.
 func (s *Share) Acquire(ctx context.Context) (release func(), err error) {
-	if s.meter.isFuller(0.5) {
+	if s.meter.hasReached(0.5) {
 		return nil, catalog.TooManyAnonymous.Withf("None is taken while the store is busy with signed-in callers.")
 	}
 	size, wait := int64(shareSize), s.meter.maxWait/2

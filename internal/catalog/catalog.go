@@ -134,7 +134,7 @@ func (e *Error) Description() string {
 	return display.ASCII(strings.Join(parts, " "))
 }
 
-// From classifies err. Whatever is not in the catalog is "don't know".
+// From classifies err. Whatever is not in the catalog is an outage.
 func From(err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e

@@ -14,7 +14,7 @@ func Referenced(err error) *Error {
 	}
 	var reference [8]byte
 	for i := range reference {
-		reference[i] = referenceAlphabet[rand.IntN(len(referenceAlphabet))] // it is no secret
+		reference[i] = referenceAlphabet[rand.IntN(len(referenceAlphabet))] // a reference is no secret
 	}
 	own := *failure
 	own.Reference = string(reference[:])

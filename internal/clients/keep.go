@@ -21,13 +21,15 @@ func lastsFor(c storage.Client, d time.Duration) bool {
 	return c.ExpiresAt.IsZero() || time.Until(c.ExpiresAt) >= d
 }
 
-// UsedLife returns how long a registration must outlast a use. The extra day covers the uses that
+// LifeAfterUse returns how long a registration must outlast a use. The extra day covers the uses that
 // [Registry.KeepRefreshed] does not look at.
-func (r *Registry) UsedLife() time.Duration { return max(usedRegistrationLife, r.RefreshIdle) + day }
+func (r *Registry) LifeAfterUse() time.Duration {
+	return max(usedRegistrationLife, r.RefreshIdle) + day
+}
 
 // Keep extends the life of a registration that is about to get tokens. It writes at most once a day.
 func (r *Registry) Keep(ctx context.Context, c *Client) error {
-	life := r.UsedLife()
+	life := r.LifeAfterUse()
 	if c.Kind != SelfRegistered || lastsFor(c.Client, life) {
 		return nil
 	}

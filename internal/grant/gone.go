@@ -48,10 +48,10 @@ func RefuseGone(as *catalog.Entry, err error) error {
 	return as.Withf("%s", gone.why).Because(gone.cause)
 }
 
-// Remains returns what is still known of a grant for which [Manager.Open] has returned err, or nil.
+// LastKnown returns what is still known of a grant for which [Manager.Open] has returned err, or nil.
 // That is its ID and, while the store has yet to sweep an expired row, the rest. It is only for
 // naming who was refused, so a failure to read the row is none.
-func (m *Manager) Remains(ctx context.Context, err error) *Grant {
+func (m *Manager) LastKnown(ctx context.Context, err error) *Grant {
 	gone, ok := errors.AsType[*goneError](err)
 	if !ok || gone.id == "" {
 		return nil

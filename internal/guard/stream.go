@@ -15,7 +15,7 @@ import (
 )
 
 // A stream is the context of a request that the guard has let in. It carries the principal. When
-// the decision on the caller expires they are checked again, and unless that says yes the
+// the decision on the caller expires they are checked again, and unless they pass, the
 // context is cancelled. The token's own expiry does not end it, as long as its grant lives.
 //
 // Every request has one, so all that it needs is in this one allocation.

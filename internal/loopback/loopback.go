@@ -2,11 +2,11 @@
 // alone. Hosts are as [net/url.URL.Hostname] returns them: no port, no brackets.
 //
 // Systems disagree on which spellings mean loopback, so the safe answer depends on
-// what a yes leads to. Each predicate accepts all that the one before it does:
+// what a match leads to. Each predicate accepts all that the one before it does:
 //
-//   - [Strict] permits plain HTTP, so a wrong yes puts secrets on a network.
+//   - [Strict] permits plain HTTP, so a false positive puts secrets on a network.
 //   - [Is] recognises a program on this machine that may be reached by HTTPS.
-//   - [Possible] refuses a stranger's URL, so a wrong no lets the stranger in.
+//   - [Possible] refuses a stranger's URL, so a false negative lets the stranger in.
 package loopback
 
 import (
@@ -28,7 +28,7 @@ func Strict(host string) bool {
 // Is also accepts the names under localhost, such as app.localhost. RFC 6761,
 // section 6.3, reserves them for loopback, but some resolvers send them to DNS.
 //
-// Neither of the others can stand in for it: a yes both grants something (a redirect
+// Neither of the others can stand in for it: a match both grants something (a redirect
 // URI may use any port) and withholds something (consent is never remembered).
 func Is(host string) bool {
 	return Strict(host) || strings.HasSuffix(strings.ToLower(host), ".localhost")

@@ -39,7 +39,7 @@ type Member struct {
 // Access is what a tenant's rules give a person at one resource.
 type Access struct{ Scopes, Entitlements []string }
 
-func (a *Authority) member(t trust, p grant.Person, payload json.RawMessage) Member {
+func (a *Authority) member(t tenantIssuer, p grant.Person, payload json.RawMessage) Member {
 	var c claims
 	_ = json.Unmarshal(payload, &c) // without claims there are no groups, and no match
 	p.Tenant = t.tenant.ID
@@ -51,14 +51,14 @@ func (a *Authority) member(t trust, p grant.Person, payload json.RawMessage) Mem
 		}
 	case a.Groups == nil:
 		groups, problem := c.groups(cmp.Or(t.provider.GroupsClaim, defaultGroupsClaim))
-		m.GroupsClaimed, m.Person.Groups, m.groupsProblem = true, fit(groups, t.tenant.Access), problem
+		m.GroupsClaimed, m.Person.Groups, m.groupsProblem = true, groupsToKeep(groups, t.tenant.Access), problem
 	}
 	return m
 }
 
-// fit keeps all groups if they are few, so that tomorrow's rules can see them, and
+// groupsToKeep keeps all groups if they are few, so that tomorrow's rules can see them, and
 // otherwise those that today's rules name.
-func fit(groups []string, rules []enterprise.Rule) []string {
+func groupsToKeep(groups []string, rules []enterprise.Rule) []string {
 	slices.Sort(groups)
 	groups = slices.Compact(groups)
 	size := 0

@@ -33,15 +33,15 @@ type Authority struct {
 	Keys, PrivateKeys *jwks.Cache
 }
 
-// A trust is a tenant, and the one of its identity providers that is speaking.
-type trust struct {
+// A tenantIssuer is a tenant, with the one of its identity providers that issued a token.
+type tenantIssuer struct {
 	tenant   enterprise.Tenant
 	provider enterprise.IdentityProvider
 }
 
 // resolve finds the tenant that trusts q.Issuer; by q.ID if there is one. It checks
 // the resolver's answer, so a loose query in a host's resolver admits nobody.
-func (a *Authority) resolve(ctx context.Context, q enterprise.TenantQuery) (trust, error) {
+func (a *Authority) resolve(ctx context.Context, q enterprise.TenantQuery) (tenantIssuer, error) {
 	asked := q
 	if q.ID != "" {
 		asked = enterprise.TenantQuery{ID: q.ID}
@@ -51,15 +51,15 @@ func (a *Authority) resolve(ctx context.Context, q enterprise.TenantQuery) (trus
 	})
 	switch {
 	case errors.Is(err, enterprise.ErrNoTenantClaim):
-		return trust{}, errors.Join(unknownProvider(q), ErrNoOrganization)
+		return tenantIssuer{}, errors.Join(unknownProvider(q), ErrNoOrganization)
 	case errors.Is(err, enterprise.ErrNoTenant):
-		return trust{}, errors.Join(unknownProvider(q), ErrUnmanaged, ErrUnknownTenant)
+		return tenantIssuer{}, errors.Join(unknownProvider(q), ErrUnmanaged, ErrUnknownTenant)
 	case err != nil:
-		return trust{}, fmt.Errorf("resolving a tenant: %w", err)
+		return tenantIssuer{}, fmt.Errorf("resolving a tenant: %w", err)
 	case tenant.ID == "" || (q.ID != "" && tenant.ID != q.ID):
-		return trust{}, fmt.Errorf("the TenantResolver answered %+v with tenant %q", asked, tenant.ID)
+		return tenantIssuer{}, fmt.Errorf("the TenantResolver answered %+v with tenant %q", asked, tenant.ID)
 	case isUnmanaged(tenant):
-		return trust{}, errors.Join(unknownProvider(q), ErrUnmanaged)
+		return tenantIssuer{}, errors.Join(unknownProvider(q), ErrUnmanaged)
 	}
 	var refusal error
 	for _, p := range tenant.IdentityProviders {
@@ -69,18 +69,18 @@ func (a *Authority) resolve(ctx context.Context, q enterprise.TenantQuery) (trus
 		// A query by client ID is for a revocation or a logout, which lets nobody in.
 		shared := sharedissuer.Check(p.Issuer, p.Tenant)
 		if shared == nil || q.ClientID != "" {
-			return trust{tenant, p}, nil
+			return tenantIssuer{tenant, p}, nil
 		}
 		refusal = catalog.SharedIssuer.Because(fmt.Errorf("tenant %s lists %s, which %w", tenant.ID, p.Issuer, shared))
 	}
 	if refusal != nil {
-		return trust{}, refusal
+		return tenantIssuer{}, refusal
 	}
 	listed := slices.ContainsFunc(tenant.IdentityProviders, func(p enterprise.IdentityProvider) bool { return p.Issuer == q.Issuer })
 	if listed && q.Tenant == "" && q.ClientID == "" {
-		return trust{}, errors.Join(unknownProvider(q), ErrNoOrganization)
+		return tenantIssuer{}, errors.Join(unknownProvider(q), ErrNoOrganization)
 	}
-	return trust{}, unknownProvider(q)
+	return tenantIssuer{}, unknownProvider(q)
 }
 
 // ErrNoOrganization goes with catalog.UnknownIdentityProvider if the issuer is listed, but only
@@ -102,7 +102,7 @@ func unknownProvider(q enterprise.TenantQuery) error {
 var errSignature = errors.New("none of the identity provider's keys verifies it")
 
 // verify checks a signature with the keys that the tenant names, never with any
-// that the token does. Its no is errSignature.
+// that the token does. A bad signature is errSignature.
 func (a *Authority) verify(ctx context.Context, p enterprise.IdentityProvider, t *assertion.Token) error {
 	keys := a.Keys
 	if a.isPrivate(p) {

@@ -8,7 +8,7 @@ import (
 )
 
 // Find returns the person of an earlier sign-in as a member of today's tenant: their own, or for
-// someone who had none, whichever now lists their provider. Its no is
+// someone who had none, whichever now lists their provider. If none does, the error is
 // catalog.UnknownIdentityProvider.
 func (a *Authority) Find(ctx context.Context, p grant.Person) (*Member, error) {
 	trusted, err := a.resolve(ctx, enterprise.TenantQuery{ID: p.Tenant, Issuer: p.Issuer, Tenant: p.Organization})

@@ -65,7 +65,7 @@ func (n Names) Indexes(ctx context.Context, who grant.Person) ([]grant.Index, er
 	if n.tenant.SCIM == nil {
 		return indexes, nil
 	}
-	if n.authority.Directory == nil { // another replica may have it, and serve the person
+	if n.authority.Directory == nil { // another replica may have a directory, and serve the person
 		return indexes, errNoDirectory(n.tenant.ID)
 	}
 	more, err := call.Ask(ctx, observe.Directory, n.authority.Timeout, func(ctx context.Context) ([]grant.Index, error) {

@@ -83,7 +83,7 @@ type subjectID struct {
 
 const maxAliases = 16
 
-func (s *subjectID) people(t trust) ([]grant.Person, error) {
+func (s *subjectID) people(t tenantIssuer) ([]grant.Person, error) {
 	names := []subjectID{*s}
 	if s.Format == "aliases" && len(s.Identifiers) <= maxAliases {
 		names = s.Identifiers
@@ -124,15 +124,15 @@ func checkType(t *assertion.Token, want string) error {
 
 // signer finds the one provider entry with this client ID, and checks that it
 // signed t. If its keys cannot be had, it returns the entry with that error.
-func (a *Authority) signer(ctx context.Context, t *assertion.Token, clientID string, refusal *catalog.Entry) (trust, error) {
+func (a *Authority) signer(ctx context.Context, t *assertion.Token, clientID string, refusal *catalog.Entry) (tenantIssuer, error) {
 	trusted, err := a.resolve(ctx, enterprise.TenantQuery{Issuer: t.Issuer, ClientID: clientID})
 	if errors.Is(err, catalog.UnknownIdentityProvider) {
-		return trust{}, refusal.Because(err)
+		return tenantIssuer{}, refusal.Because(err)
 	} else if err != nil {
-		return trust{}, err
+		return tenantIssuer{}, err
 	}
 	if err := a.verify(ctx, trusted.provider, t); errors.Is(err, errSignature) {
-		return trust{}, refuse(refusal, err)
+		return tenantIssuer{}, refuse(refusal, err)
 	} else if err != nil {
 		return trusted, err
 	}
@@ -140,7 +140,7 @@ func (a *Authority) signer(ctx context.Context, t *assertion.Token, clientID str
 		Tenant string `json:"tenant"`
 	}](t.Payload)
 	if want := trusted.provider.Tenant; err != nil || (want != "" && claims.Tenant != "" && claims.Tenant != want) {
-		return trust{}, refuse(refusal, errors.New("its tenant claim is another organization's"))
+		return tenantIssuer{}, refuse(refusal, errors.New("its tenant claim is another organization's"))
 	}
 	return trusted, nil
 }

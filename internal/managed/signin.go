@@ -21,7 +21,7 @@ func isUnmanaged(t enterprise.Tenant) bool {
 }
 
 // SignedIn returns someone who has signed in by browser as a tenant's person: of p's own tenant, if
-// it has one. Its no is catalog.UnknownIdentityProvider.
+// it has one. If no tenant lists their provider, the error is catalog.UnknownIdentityProvider.
 func (a *Authority) SignedIn(ctx context.Context, p grant.Person, claims json.RawMessage) (*Member, error) {
 	trusted, err := a.resolve(ctx, enterprise.TenantQuery{ID: p.Tenant, Issuer: p.Issuer, Tenant: p.Organization})
 	if err != nil {

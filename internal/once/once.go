@@ -48,7 +48,7 @@ func Consume(ctx context.Context, codes storage.CodeStore, key storage.Key, mine
 	case readErr != nil:
 		return "", fmt.Errorf("reading a code back: %w", readErr)
 	case code.Receipt == "":
-		return "", fmt.Errorf("consuming a code: %v", err) //nolint:errorlint // the code is there, so this is not a no
+		return "", fmt.Errorf("consuming a code: %v", err) //nolint:errorlint // the code is there, so this must not match ErrNotFound
 	}
 	return Receipt(code.Receipt), nil
 }

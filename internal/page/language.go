@@ -31,7 +31,7 @@ const (
 func builtInTexts(tag language.Tag) map[string]string {
 	texts := map[string]string{}
 	for _, name := range BuiltIn {
-		if writing(language.MustParse(name)) == writing(tag) {
+		if languageAndScript(language.MustParse(name)) == languageAndScript(tag) {
 			data, err := textFiles.ReadFile("texts/" + name + ".json")
 			if err := errors.Join(err, json.Unmarshal(data, &texts)); err != nil {
 				panic(err) // the files are embedded, and tested
@@ -43,8 +43,8 @@ func builtInTexts(tag language.Tag) map[string]string {
 
 var english = sync.OnceValue(func() map[string]string { return builtInTexts(language.English) })
 
-// writing leaves out the region, and spells out the script: "zh-CN" and "zh" are both "zh-Hans".
-func writing(tag language.Tag) string {
+// languageAndScript leaves out the region, and spells out the script: "zh-CN" and "zh" are both "zh-Hans".
+func languageAndScript(tag language.Tag) string {
 	base, _ := tag.Base()
 	script, _ := tag.Script()
 	return base.String() + "-" + script.String()

@@ -101,7 +101,7 @@ func (f *Finder) ByID(ctx context.Context, id string) (*Resource, error) {
 	if !resolved {
 		return f.byID[id], nil
 	}
-	if f.Resolver == nil { // another replica may have it
+	if f.Resolver == nil { // an outage, since another replica may have the setting
 		return nil, errors.New("the grant is for a customer's resource, and Config.ResourceResolver is not set")
 	}
 	m := f.matchAddress(address)

@@ -33,9 +33,9 @@ func (a Requirement) And(b Requirement) Requirement {
 	return Requirement{a.Public && b.Public, sliceset.Union(a.Scopes, b.Scopes), sliceset.Union(a.Entitlements, b.Entitlements), sliceset.Union(a.Checks, b.Checks)}
 }
 
-// under adds the checks of a more general rule, to run first, so that giving a call a rule of its
+// withChecksOf adds the checks of a more general rule, to run first, so that giving a call a rule of its
 // own never takes it from them. A public call is spared those that expect a signed-in caller.
-func (a Requirement) under(general Requirement) Requirement {
+func (a Requirement) withChecksOf(general Requirement) Requirement {
 	if len(general.Checks) > 0 && (general.Public || !a.Public) {
 		a.Checks = sliceset.Union(general.Checks, a.Checks)
 	}
@@ -165,7 +165,7 @@ func (set *RuleSet) ForCall(c mcpcall.Call) Requirement {
 	case mcpcall.Resource:
 		need = set.uris.need(c.Name, general)
 	}
-	return need.under(general).under(ofMethod).under(set.Default)
+	return need.withChecksOf(general).withChecksOf(ofMethod).withChecksOf(set.Default)
 }
 
 // ForHTTPMethod returns what a request other than a POST needs. It must not take the rule of
@@ -173,9 +173,9 @@ func (set *RuleSet) ForCall(c mcpcall.Call) Requirement {
 func (set *RuleSet) ForHTTPMethod(method string) Requirement {
 	switch method {
 	case http.MethodGet, http.MethodHead:
-		return ruleOr(set.Methods, http.MethodGet, set.Default).under(set.Default)
+		return ruleOr(set.Methods, http.MethodGet, set.Default).withChecksOf(set.Default)
 	case http.MethodDelete:
-		return ruleOr(set.Methods, method, set.Default).under(set.Default)
+		return ruleOr(set.Methods, method, set.Default).withChecksOf(set.Default)
 	}
 	return set.Default
 }

@@ -94,7 +94,7 @@ func (op operation) endPeople(ctx context.Context, names managed.Names, floor ti
 		more, err := names.Indexes(ctx, p)
 		indexes, directoryErr = append(indexes, more...), cmp.Or(directoryErr, err)
 	}
-	pages, err := op.cutOff(ctx, names, floor, indexes)
+	pages, err := op.raiseCutoffs(ctx, names, floor, indexes)
 	if err != nil {
 		return false, err
 	}
@@ -107,10 +107,10 @@ func (op operation) endPeople(ctx context.Context, names managed.Names, floor ti
 	return len(pages) > 0, directoryErr
 }
 
-// cutOff raises the cutoff of each index, and returns their grants, once each, in the order of
+// raiseCutoffs raises the cutoff of each index, and returns their grants, once each, in the order of
 // finding them. Not every grant of a person has all of their names, so each one that is found
 // leads on to the indexes of its identity.
-func (op operation) cutOff(ctx context.Context, names managed.Names, floor time.Time, queue []grant.Index) (pages [][]*grant.Grant, err error) {
+func (op operation) raiseCutoffs(ctx context.Context, names managed.Names, floor time.Time, queue []grant.Index) (pages [][]*grant.Grant, err error) {
 	raised, seen := map[grant.Index]bool{}, map[string]bool{}
 	for ; len(queue) > 0; queue = queue[1:] {
 		index := queue[0]

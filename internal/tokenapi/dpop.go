@@ -13,7 +13,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/once"
 )
 
-// DPoP (RFC 9449 §5) is the same for every grant type. Admission's yes is followed by acceptProof,
+// DPoP (RFC 9449 §5) is the same for every grant type. Admission is followed by acceptProof,
 // and the token endpoint ends with bindToKey. Only a grant type whose own credential can be bound
 // to a key has more to do, with provenKey.
 
@@ -73,7 +73,7 @@ func (e *Endpoints) checkProof(req *request, g *grant.Grant) error {
 	}
 	required := e.requiresProof(req, g)
 	switch {
-	case required && e.DPoP == nil: // another replica may have it
+	case required && e.DPoP == nil: // an outage, since another replica may have the setting
 		return errors.New("the client has RequireDPoP, and Config.DPoP is not set")
 	case required && key == "":
 		return catalog.ProofRequired

@@ -53,7 +53,7 @@ func (e *Endpoints) open(ctx context.Context, req *request, text string, kinds .
 func (e *Endpoints) noteGrant(ctx context.Context, req *request, p grant.Presented, openErr error) {
 	g := p.Grant
 	if openErr != nil && req.grantType != "" { // to revoke what is gone is no refusal
-		g = e.Grants.Remains(e.Strangers.expiredTokens.Attach(ctx), openErr)
+		g = e.Grants.LastKnown(e.Strangers.expiredTokens.Attach(ctx), openErr)
 	}
 	if g != nil {
 		req.event.Subject, req.event.Tenant, req.event.GrantID = g.Subject, g.Tenant(), g.ID

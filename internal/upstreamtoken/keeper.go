@@ -122,7 +122,7 @@ func (k *Keeper) current(ctx context.Context, id string, needsRefresh func(grant
 		}
 		now := time.Now()
 		switch u := g.Upstream; {
-		case u.Lease == lease: // even if the write reported an error
+		case u.Lease == lease: // the lease is ours, even if its write reported an error
 			return k.refresh(ctx, g, refresher)
 		case leaseErr != nil:
 			return nil, leaseErr
