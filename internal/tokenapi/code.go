@@ -45,17 +45,8 @@ func (e *Endpoints) redeem(ctx context.Context, req *request, way admit.Way, tex
 	if err != nil {
 		return grant.Issued{}, err
 	}
-	if err := req.checkScopesLeft(g, scopes, catalog.InvalidCode); err != nil {
-		return grant.Issued{}, err
-	}
-	if err := e.keepClient(ctx, req, g); err != nil {
-		return grant.Issued{}, err
-	}
-	scope, err := e.withOpenID(ctx, req, g, scopes)
+	scope, err := e.prepareCommit(ctx, req, g, scopes, catalog.InvalidCode)
 	if err != nil {
-		return grant.Issued{}, err
-	}
-	if err := e.acceptProof(ctx, req, g); err != nil {
 		return grant.Issued{}, err
 	}
 	return e.Grants.Redeem(ctx, code, scope, req.credentials.HasProof())

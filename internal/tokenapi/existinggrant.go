@@ -139,6 +139,21 @@ func (e *Endpoints) recheck(ctx context.Context, req *request, way admit.Way, g 
 	return scopes, err
 }
 
+// prepareCommit is all that comes between admission and the write that redeems or rotates. It returns
+// the scope of the new tokens. The DPoP proof is spent last, so that an outage leaves it usable.
+func (e *Endpoints) prepareCommit(ctx context.Context, req *request, g *grant.Grant, scopes []string, invalid *catalog.Entry) (scope string, err error) {
+	if err := req.checkScopesLeft(g, scopes, invalid); err != nil {
+		return "", err
+	}
+	if err := e.keepClient(ctx, req, g); err != nil {
+		return "", err
+	}
+	if scope, err = e.withOpenID(ctx, req, g, scopes); err != nil {
+		return "", err
+	}
+	return scope, e.acceptProof(ctx, req, g)
+}
+
 // checkScopesLeft refuses a grant that has lost all of its scopes.
 func (req *request) checkScopesLeft(g *grant.Grant, scopes []string, invalid *catalog.Entry) error {
 	if req.resource.Scopes.LostAll(g.Scope, scopes) {

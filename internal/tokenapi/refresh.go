@@ -53,17 +53,8 @@ func (e *Endpoints) refresh(ctx context.Context, req *request) (issued grant.Iss
 	if narrowed := sliceset.Intersection(scopes, req.resource.Scopes.Parse(req.form.Get("scope"))); len(narrowed) > 0 {
 		scopes = narrowed
 	}
-	if err := req.checkScopesLeft(g, scopes, catalog.InvalidRefreshToken); err != nil {
-		return grant.Issued{}, err
-	}
-	if err := e.keepClient(ctx, req, g); err != nil {
-		return grant.Issued{}, err
-	}
-	scope, err := e.withOpenID(ctx, req, g, scopes)
+	scope, err := e.prepareCommit(ctx, req, g, scopes, catalog.InvalidRefreshToken)
 	if err != nil {
-		return grant.Issued{}, err
-	}
-	if err := e.acceptProof(ctx, req, g); err != nil {
 		return grant.Issued{}, err
 	}
 	return e.Grants.Rotate(ctx, presented, scope)
