@@ -3,6 +3,7 @@ package oauthmcp_test
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/go-jose/go-jose/v4"
@@ -52,6 +53,44 @@ func TestAMoveKeepsTheOldIssuersFinalSlash(t *testing.T) {
 	m.client.At(later).Refresh(moved.RefreshToken).OK()
 	if after := idToken(later); during.Issuer != old || after.Issuer != testkit.Issuer || after.Subject != during.Subject {
 		t.Errorf("an ID token says %+v during the move, and %+v after it", during, after)
+	}
+}
+
+func TestAssertionsNameTheAddressesThatAMovePublishes(t *testing.T) {
+	const old, oldEndpoint = testkit.Issuer + "/", testkit.Issuer + "/oauth2/token"
+	moving := func(c *oauthmcp.Config) { c.Issuer, c.MovingIn = old, &oauthmcp.MovingIn{TokenEndpoint: oldEndpoint} }
+	wrongAudience := func(t *testing.T, r *testkit.Response) {
+		t.Helper()
+		if !strings.Contains(r.Description, "aud must be exactly "+old) {
+			t.Errorf("got %d %s", r.Status, r.Body)
+		}
+	}
+	atWorkplace(t, func(t *testing.T, w *workplace) {
+		w.token("alice", idpClaims{"aud": old})
+		wrongAudience(t, w.present(w.jag("alice")))
+	}, moving)
+	onPlatform(t, func(t *testing.T, p platform) {
+		for _, audience := range []string{old, oldEndpoint, p.Endpoint("token")} {
+			p.present(p.sign("JWT", idpClaims{"aud": audience})).OK()
+		}
+		wrongAudience(t, p.present(p.sign("JWT", nil)))
+		p.Server = p.Another(func(c *oauthmcp.Config) { c.StrictAudience = true })
+		wrongAudience(t, p.present(p.sign("JWT", idpClaims{"aud": oldEndpoint})))
+	}, moving)
+}
+
+func TestIntrospectionAndHintsFollowTheFinalSlash(t *testing.T) {
+	const old = testkit.Issuer + "/"
+	s := testkit.New(t, testkit.WithResourceServer, func(c *oauthmcp.Config) {
+		c.Issuer, c.MovingIn, c.OpenID = old, &oauthmcp.MovingIn{}, &oauthmcp.OpenID{}
+	})
+	app := s.Client()
+	tokens := app.SignIn("alice", "scope", "openid notes:read", "resource", testkit.Resource)
+	if got := testkit.Decode[jwt.Claims](s.ResourceServer().Introspect(tokens.AccessToken).OK()).Issuer; got != old {
+		t.Errorf("an introspection has the iss %q", got)
+	}
+	for _, at := range []*testkit.Server{s, s.Another(func(c *oauthmcp.Config) { c.MovingIn = nil })} {
+		at.Seen(app.At(at).Authorize("alice", "id_token_hint", idTokenOf(tokens), "resource", testkit.Resource)).OK()
 	}
 }
 

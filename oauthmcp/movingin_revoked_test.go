@@ -136,6 +136,24 @@ func TestAnotherSpellingOfAnOldTokenMakesNoSecondGrant(t *testing.T) {
 	m.Call(moved.AccessToken).OK()
 }
 
+func TestAnotherSpellingOfAnOldJWTMakesNoSecondGrant(t *testing.T) {
+	m := newMove(t)
+	g, _ := m.old.Load(m.oldToken())
+	refresh := func(token string) *testkit.Response {
+		m.old.Store(token, g) // as a hook that only checks the signature would answer
+		return m.client.Refresh(token)
+	}
+	const header, claims = "eyJhbGciOiJFUzI1NiJ9.", "eyJqdGkiOiIxIn0"
+	refresh(header + claims + ".c2ln").OK()
+	for _, rest := range []string{claims + ".b3RoZXI", claims + "=.c2ln", "eyJqdGkiOiIxIn1.c2ln"} {
+		refresh(header+rest).Fails(http.StatusBadRequest, "invalid_refresh_token")
+	}
+	for _, another := range []string{header + "eyJqdGkiOiIyIn0.c2ln", "1000.alice.first", "1000.alice.second"} {
+		refresh(another).OK()
+	}
+	m.wantGrants(4)
+}
+
 func TestAGuardAloneRefusesToRevokeUnderAnIssuerThatItLacks(t *testing.T) {
 	guard := newMove(t).asGuardBefore(outsideURL + "/")
 	if err := guard.RevokeGrants(t.Context(), oauthmcp.Selector{Subject: outsideAlice}); err == nil || !strings.Contains(err.Error(), outsideURL+"/") {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
@@ -50,7 +49,7 @@ func (s *Server) checkOutsideSubject(subject string) error {
 		return nil
 	}
 	issuers := s.revoker.OutsideIssuers
-	if issuer, _, ok := grant.SplitOwnSubject(subject); ok && strings.HasPrefix(subject, grant.ProviderPrefix) && slices.Contains(issuers, issuer) {
+	if p, ok := grant.SplitOwnSubject(subject); ok && p.Tenant == "" && slices.Contains(issuers, p.Issuer) {
 		return nil
 	}
 	return fmt.Errorf("oauthmcp: nobody here has that subject; without Config.Accounts, an outside issuer's person is provider:ISSUER#SUB, "+

@@ -39,7 +39,7 @@ func (c Client) isWorkload() bool { return c.Workload != nil }
 func newWorkloads(m *mistakes.List, c *Config, urls httpapi.URLs) *workload.Verifier {
 	v := &workload.Verifier{Audiences: []string{urls.Identifier}}
 	if !c.StrictAudience {
-		v.Audiences = append(v.Audiences, urls.URL(httpapi.Token)) // RFC 7523 §3
+		v.Audiences = append(v.Audiences, urls.URL(httpapi.Token), urls.PublishedToken) // RFC 7523 §3
 	}
 	caches := map[jwks.Source]*jwks.Cache{} // all the workloads of one platform share a fetch
 	for i, client := range c.Clients {

@@ -20,6 +20,9 @@ func (c *check) readCutoffs(ctx context.Context, provedAt time.Time) error {
 	if way := c.request.Way; err == nil && !stale && (way == OutsideToken || way == MovingIn) {
 		stale, err = c.revokedAtResource(ctx, way == MovingIn, provedAt)
 	}
+	if err == nil && !stale && c.request.Way == MovingIn { // the resource may be newer than the revocation
+		stale, err = c.gate.Grants.OldSubjectRevokedSince(ctx, c.Owner(), provedAt)
+	}
 	if err != nil {
 		return err
 	}

@@ -19,10 +19,10 @@ type Cutoffs [indexKinds]int64
 // refused from its next admission on, and at once when it has been deleted.
 func (m *Manager) RaiseCutoff(ctx context.Context, index Index, floor time.Time) error {
 	at := time.UnixMilli(max(time.Now().UnixMilli(), floor.UnixMilli()))
-	if err := m.raiseMark(ctx, index, at); err != nil || !m.TakesOthersTokens {
-		return err
+	if m.TakesOthersTokens {
+		return m.RaiseLastingCutoff(ctx, index, at)
 	}
-	return m.RaiseResourceCutoffs(ctx, index, at)
+	return m.raiseMark(ctx, index, at)
 }
 
 func (m *Manager) raiseMark(ctx context.Context, index Index, at time.Time) error {

@@ -30,7 +30,22 @@ type OldToken string
 // markID is the same for the spellings that a database may take for one token, as MySQL does by
 // default. The secret is not, so only the first of them has a grant.
 func (t OldToken) markID() string {
-	return digest.Of("old refresh token", strings.ToLower(strings.Trim(string(t), " =")))
+	return digest.Of("old refresh token", withoutSignature(strings.ToLower(strings.Trim(string(t), " ="))))
+}
+
+// withoutSignature returns what all the spellings of a lowercased JWT share, and any other token as
+// it is. Its holder can respell an ECDSA signature, and the spare bits in each part's last character.
+func withoutSignature(text string) string {
+	parts := strings.Split(text, ".")
+	if len(parts) < 3 || !strings.HasPrefix(text, "eyj") { // the base64 of a JSON object's start
+		return text
+	}
+	parts = parts[:len(parts)-1]
+	for i, part := range parts {
+		part = strings.TrimRight(part, "=")
+		parts[i] = part[:max(len(part)-1, 0)]
+	}
+	return strings.Join(parts, ".")
 }
 
 func (t OldToken) secret(attempt int64) token.Secret {

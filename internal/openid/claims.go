@@ -22,7 +22,7 @@ type Claims struct {
 // Subject returns a person's sub. It is a hash, because a subject may be an email address, or longer
 // than the 255 ASCII characters that Core §2 allows. No key goes into it, so none can change it.
 func (p *Provider) Subject(subject string, person grant.Person) string {
-	issuer := strings.TrimSuffix(p.issuer, "/") // a final slash lasts only as long as Config.MovingIn
+	issuer := withoutFinalSlash(p.issuer)
 	if person.TenantProvider != "" && !strings.HasPrefix(subject, grant.TenantPrefix) {
 		// A tenant's own provider has vouched for one of the host's accounts. Its word holds only inside
 		// that tenant, so it must not sign anyone in to a client as the whole account.
@@ -30,6 +30,9 @@ func (p *Provider) Subject(subject string, person grant.Person) string {
 	}
 	return digest.Of("openid sub", issuer, subject)
 }
+
+// withoutFinalSlash returns the part of an issuer that outlasts Config.MovingIn.
+func withoutFinalSlash(issuer string) string { return strings.TrimSuffix(issuer, "/") }
 
 // Shared returns the part of a profile that the scopes cover (Core §5.4).
 func Shared(profile grant.Profile, scopes []string) grant.Profile {

@@ -58,7 +58,7 @@ func (p *Provider) HintedSubject(hint string) (string, error) {
 	}
 	// A host may use its Signer for other things too.
 	var t idToken
-	if json.Unmarshal(payload, &t) != nil || t.Issuer != p.issuer || t.Subject == "" || signed.Signatures[0].Protected.ExtraHeaders[jose.HeaderType] != "JWT" {
+	if json.Unmarshal(payload, &t) != nil || withoutFinalSlash(t.Issuer) != withoutFinalSlash(p.issuer) || t.Subject == "" || signed.Signatures[0].Protected.ExtraHeaders[jose.HeaderType] != "JWT" {
 		return "", errors.New("it is not an ID token of this issuer's")
 	}
 	return t.Subject, nil

@@ -98,6 +98,11 @@ func (op operation) endPeople(ctx context.Context, names managed.Names, floor ti
 	if err != nil {
 		return false, err
 	}
+	for _, p := range people {
+		if err := op.endPersonMovedIn(ctx, p, indexes); err != nil {
+			return false, err
+		}
+	}
 	// A grant that led to others is deleted after them, so that a retry finds them again.
 	for _, page := range slices.Backward(pages) {
 		if err := op.delete(ctx, page); err != nil {

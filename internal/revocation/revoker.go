@@ -43,10 +43,8 @@ func (r *Revoker) Selected(ctx context.Context, sel grant.Selector, reason strin
 	if err := r.Grants.RaiseCutoff(ctx, sel.Cutoff(), time.Time{}); err != nil {
 		return err
 	}
-	if old, ok := r.underOldSubject(sel); ok {
-		if err := op.endMovedIn(ctx, old); err != nil {
-			return err
-		}
+	if err := op.endSelectedMovedIn(ctx, sel); err != nil {
+		return err
 	}
 	return op.deleteAll(ctx, sel.FiledUnder(), sel.Excludes)
 }
@@ -70,10 +68,12 @@ type operation struct {
 	grants *grant.Manager
 	events *audit.Batch
 	reason string
+	// oldIssuers are those whose people may have moved in.
+	oldIssuers []string
 }
 
 func (r *Revoker) begin(reason string) operation {
-	return operation{r.Grants, r.Audit.NewBatch(), reason}
+	return operation{r.Grants, r.Audit.NewBatch(), reason, r.oldIssuers()}
 }
 
 // delete records the end of just those grants that it has deleted.
