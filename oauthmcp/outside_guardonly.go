@@ -11,6 +11,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/audit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
+	"github.com/gooauthmcp/go-oauthmcp/internal/loopback"
 	"github.com/gooauthmcp/go-oauthmcp/internal/mistakes"
 	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
@@ -35,6 +36,10 @@ func (c *Config) setGuardOnlyDefaults() {
 func (c *Config) validateGuardOnly(m *mistakes.List) {
 	if c.ClientPolicy != nil {
 		m.Add("ClientPolicy", "is not asked about outside tokens, and this server issues none; check Principal.ClientID in Entitlements")
+	}
+	if c.inMemory() && !loopback.IsURL(c.Issuer) {
+		m.Add("Store", "is the memory store, which would let everyone who was revoked back in at a restart; "+
+			"leave it out, or use one that lasts, such as sqlite.Open")
 	}
 }
 

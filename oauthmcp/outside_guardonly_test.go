@@ -11,6 +11,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/enterprise"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
+	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
 )
 
 // authorizationServers returns those in the metadata of the resource at a path.
@@ -90,6 +91,18 @@ func TestAGuardAloneSaysWhatItLacks(t *testing.T) {
 			if err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("call %d returned %v, want %q", i, err, want)
 			}
+		}
+	}
+}
+
+func TestAGuardAloneKeepsRevocationsInMemoryOnlyOnLoopback(t *testing.T) {
+	for origin, refused := range map[string]bool{testkit.Issuer: true, "http://127.0.0.1:8080": false} {
+		_, err := oauthmcp.New(oauthmcp.Config{
+			Issuer: origin, Store: memory.New(), Resources: []oauthmcp.Resource{{URL: origin + "/mcp", Name: "Notes"}},
+			OutsideIssuers: []oauthmcp.OutsideIssuer{{Issuer: outsideURL}},
+		})
+		if (err != nil) != refused || (refused && !strings.Contains(err.Error(), "is the memory store")) {
+			t.Errorf("%s: got %v", origin, err)
 		}
 	}
 }

@@ -37,6 +37,9 @@ func configure(f flags, store stores.Store) (oauthmcp.Config, error) {
 	if !issuesTokens && f.trustIssuer == "" {
 		return cfg, errors.New("nobody could sign in: give -demo-login, -upstream-issuer or -tenants; or else -clients or -trust-issuer")
 	}
+	if !issuesTokens && f.store == "memory:" {
+		cfg.Store = nil // a guard alone needs one only for revocations, which must last
+	}
 	err = addFeatures(&cfg, f, store)
 	return cfg, err
 }
