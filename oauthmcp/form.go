@@ -68,7 +68,8 @@ type sealedForm struct {
 }
 
 func (f sealedForm) narrowsAccess() bool {
-	return f.Device || f.Resource != "" || f.Tenant != "" || f.LimitedTo != "" || f.Workspace != "" || f.Resume.SignIn.narrowsAccess()
+	return f.Device || f.Resource != "" || f.Tenant != "" || f.LimitedTo != "" || f.Workspace != "" || f.Resume.SignIn.narrowsAccess() ||
+		slices.ContainsFunc(f.Providers, func(id string) bool { return strings.HasPrefix(id, tenantProviderPrefix) })
 }
 
 // action returns where a form is posted: to its first step's address, if that is at the endpoint.
