@@ -25,11 +25,16 @@ func (h *history) useLink(a *access) {
 	if address == "" || h.admission(a) != allowed {
 		return
 	}
+	h.beginLink(a)
+	h.server.FollowLink(a.subject, address)
+}
+
+// beginLink has the person sign in to another account at files, and tells the model of its link.
+func (h *history) beginLink(a *access) {
 	l := &link{account: fmt.Sprint("account ", len(h.log)), asker: *cmp.Or(a.parent, a)}
 	l.asker.row = h.rows[l.asker.resource]
 	h.idps[files].SignIn(oauthmcptest.Claims{"sub": l.account})
-	h.server.FollowLink(a.subject, address)
-	h.links[key] = l
+	h.links[linkKey{a.subject, a.tenant()}] = l
 	h.note("%v links %s", a, l.account)
 }
 

@@ -2,6 +2,7 @@ package simulation_test
 
 import (
 	"context"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"time"
@@ -17,6 +18,8 @@ type contender struct {
 	want   func() verdict
 	// send may run beside itself, so it leaves all changes to keep, which is called after a yes.
 	send func(context.Context, *testkit.Server) (got answer, keep func())
+	// lose, if set, is called after a no.
+	lose func()
 	// oneShot is set if it cannot be repeated.
 	oneShot bool
 }
@@ -24,7 +27,9 @@ type contender struct {
 // race has new access end while it is being obtained or used. Either may win, but once both have
 // their answers, whatever the contender has got must be dead.
 func (h *history) race() {
-	c := pick(h, h.toRedeem, h.toRedeem, h.toRefresh, h.toMoveIn, h.toExchange, h.toAssert, h.toFetchLink)(h.newAccess())
+	// Its accesses are tried here, and would crowd the live ones out of later steps.
+	defer func(before int) { h.accesses = slices.Concat(h.accesses[before:], h.accesses[:before]) }(len(h.accesses))
+	c := pick(h, h.toRedeem, h.toRedeem, h.toRefresh, h.toMoveIn, h.toExchange, h.toAssert, h.toFetchLink, h.toLink)(h.newAccess())
 	if c == nil {
 		return
 	}
@@ -64,7 +69,8 @@ func (h *history) contest(c *contender, end ending) {
 		}))
 	}
 	before := c.want()
-	h.note("a race:\n%s", simulation.Race(h.rand, faultPercent, racers...))
+	// With a source of its own, a change in the number of calls does not change all later steps.
+	h.note("a race:\n%s", simulation.Race(rand.New(rand.NewPCG(h.rand.Uint64(), 0)), faultPercent, racers...))
 	h.noteVerdicts()
 	h.judge(end.what, nil, allowed, ended)
 	end.apply()
@@ -86,6 +92,8 @@ func (h *history) contest(c *contender, end ending) {
 		}
 		if h.judge("racing "+c.what, c.access, want, answers[i]) {
 			keeps[i]()
+		} else if c.lose != nil {
+			c.lose()
 		}
 	}
 }
@@ -166,8 +174,53 @@ func (h *history) toAssert(a *access) *contender {
 	return h.forAdmission("ID-JAG", a, request)
 }
 
+// connect reports whether a has got a token that works.
+func (h *history) connect(a *access) bool {
+	pick(h, h.signIn, h.signIn, h.presentIDJAG, h.issueOutsideToken)(a)
+	return a.accessToken != "" && h.admission(a) == allowed
+}
+
+// toLink has a person on their way back from files.
+func (h *history) toLink(a *access) *contender {
+	if !h.connect(a) {
+		return nil
+	}
+	key := linkKey{a.subject, a.tenant()}
+	if h.links[key] != nil {
+		return nil
+	}
+	p, _ := h.verify(a)
+	_, address, _ := fetchToken(h.t.Context(), h.server, p)
+	h.beginLink(a)
+	browser := h.server.Browser(a.subject)
+	browser.Client.CheckRedirect = func(next *http.Request, _ []*http.Request) error {
+		if next.URL.Query().Has("code") {
+			return http.ErrUseLastResponse
+		}
+		return nil
+	}
+	callback := h.server.Submit(h.server.Open(browser, address), "decision", "allow").Header.Get("Location")
+	return &contender{
+		what: "link", access: a, oneShot: true,
+		want: func() verdict {
+			return h.ofLink(key, func(*link) verdict { return refusedIf(h.admission(a) != allowed, either) })
+		},
+		send: func(_ context.Context, s *testkit.Server) (answer, func()) {
+			browser.Client.Transport = s
+			page, err := browser.Open(callback)
+			if err != nil {
+				return answerTo(err), nil
+			}
+			got := answerOf(s.Seen(page))
+			got.yes = page.URL.Query().Get("result") == "linked"
+			return got, func() {}
+		},
+		lose: func() { delete(h.links, key) },
+	}
+}
+
 func (h *history) toFetchLink(a *access) *contender {
-	if pick(h, h.signIn, h.presentIDJAG, h.issueOutsideToken)(a); a.accessToken == "" || h.admission(a) != allowed {
+	if !h.connect(a) {
 		return nil
 	}
 	h.useLink(a)

@@ -15,7 +15,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 )
 
-const quickSet, stepsPerHistory = 8, 200
+const quickSet, stepsPerHistory = 10, 200
 
 var (
 	histories = flag.Uint64("combined", quickSet, "how many combined histories to run")
@@ -35,6 +35,11 @@ var situations = []string{
 	"exchange: allowed", "exchange: bound", "exchange: not in the workspace",
 	"introspect: allowed", "UserInfo: allowed", "UserInfo: revoked",
 	"fetch link: allowed", "fetch link: outside token: allowed", "job: allowed", "job: no link", "outage",
+	"sign in: ID-JAG: allowed", "call: ID-JAG: revoked", "sign in: not in the directory", "SCIM PATCH: allowed", "SCIM DELETE: allowed",
+	"stream lasts: code", "stream lasts: outside token", "stream ends: revoked",
+	"race: code wins", "race: code loses", "race: device wins", "race: device loses", "race: refresh wins", "race: refresh loses",
+	"race: exchange wins", "race: exchange loses", "race: fetch link wins", "race: fetch link loses",
+	"race: move in loses", "race: ID-JAG loses", "race: link wins",
 }
 
 func TestCombinedHistories(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
@@ -31,29 +32,33 @@ type Racer struct {
 // Before reports whether a had its answer before b began.
 func (a *Racer) Before(b *Racer) bool { return a.op.before(b.op) }
 
-// Race runs the racers to their ends, one call at a time, and describes what happened. One racer
-// tends to keep the lead, since most faults show only if a whole request falls between two calls of another.
+// Race runs the racers to their ends, one call at a time, and describes what happened. Most faults show
+// only if a whole request falls between another's check and its write. So a racer keeps the lead
+// for a while and tends to lose it before a write, and the first one often never does.
 func Race(random *rand.Rand, faultPercent int, racers ...*Racer) string {
 	r := &run{rand: random, faultPercent: faultPercent, stirred: make(chan struct{}, 1)}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switchPercent, leader := pick(r, []int{15, 30, 60}), pick(r, racers)
+	yieldPercent, firstIsWhole, leader := pick(r, []int{5, 15, 30}), r.chance(65), newest(racers)
+	yields := func(c *call) bool {
+		isRead := strings.HasPrefix(c.name, "Get") || strings.HasPrefix(c.name, "List")
+		return (leader != racers[0] || !firstIsWhole) && (r.chance(yieldPercent) || (!isRead && r.chance(45)))
+	}
 	for len(r.history) < len(racers) || len(r.unsettled) > 0 {
 		next := slices.IndexFunc(r.calls, func(c *call) bool { return c.op == leader.op && c.resume != nil })
 		switch {
 		case leader.op == nil:
 			r.startRacer(leader)
-			continue
-		case next >= 0:
+		case next >= 0 && !yields(r.calls[next]):
 			r.release(next)
-		case len(r.history) == len(racers):
-			r.advance()
+		default:
+			if next < 0 && len(r.history) == len(racers) {
+				r.advance()
+			}
+			leader = pick(r, slices.DeleteFunc(slices.Clone(racers), func(other *Racer) bool { return other == leader }))
 		}
 		if r.history.has(func(o *op) bool { return o.faulted }) && r.chance(20) {
 			r.faultPercent = 0 // or a request that is repeated might never succeed
-		}
-		if next < 0 || r.chance(switchPercent) {
-			leader = pick(r, racers)
 		}
 	}
 	r.isOver = true
