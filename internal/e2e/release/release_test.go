@@ -53,25 +53,31 @@ type pair struct {
 	release, current *harness.Server
 	startRelease     func()
 	corp             company
+	key              string
+}
+
+// startRelease returns a pair that has only the release so far.
+func startRelease(t *testing.T, binary, store string) *pair {
+	p := &pair{corp: newCompany(t), key: harness.NewKey()}
+	p.startRelease = func() {
+		cmd := exec.Command(binary, slices.Concat(p.corp.flags, []string{"-store", store, "-addr", "127.0.0.1:0", "-issuer", issuer})...)
+		cmd.Env = []string{"OAUTHMCP_KEY=" + p.key}
+		p.release = harness.StartExample(t, cmd, issuer)
+	}
+	p.startRelease()
+	return p
 }
 
 func startPair(t *testing.T, binary, store string) *pair {
-	key, clientsFile := harness.NewKey(), filepath.Join(t.TempDir(), "clients.json")
+	clientsFile := filepath.Join(t.TempDir(), "clients.json")
 	harness.WriteFile(t, clientsFile, `[{"id":"`+exchanger.id+`","secret":"`+exchanger.secret+`","exchanges":true}]`)
 	oldServer := httptest.NewServer(testkit.JSON(map[string]string{"subject": "mona", "scope": "notes:read"}))
 	t.Cleanup(oldServer.Close)
 
-	p := &pair{corp: newCompany(t)}
-	shared := slices.Concat(p.corp.flags, []string{"-store", store})
-	p.startRelease = func() {
-		cmd := exec.Command(binary, slices.Concat(shared, []string{"-addr", "127.0.0.1:0", "-issuer", issuer})...)
-		cmd.Env = []string{"OAUTHMCP_KEY=" + key}
-		p.release = harness.StartExample(t, cmd, issuer)
-	}
-	p.startRelease() // the store is the release's first
+	p := startRelease(t, binary, store) // the store is the release's first
 	p.current = harness.StartServer(t, harness.ServerConfig{
-		Issuer: issuer, Key: key,
-		Flags: slices.Concat(shared, []string{"-dpop", "-archive", "-clients", clientsFile, "-openid", "-legacy-url", oldServer.URL}),
+		Issuer: issuer, Key: p.key,
+		Flags: slices.Concat(p.corp.flags, []string{"-store", store, "-dpop", "-archive", "-clients", clientsFile, "-openid", "-legacy-url", oldServer.URL}),
 	})
 	return p
 }
@@ -97,6 +103,7 @@ func TestBesideTheRelease(t *testing.T) {
 			p.keepsNewFormats(t)
 		})
 	}
+	t.Run("customers, devices and links", func(t *testing.T) { meetsCustomers(t, binary, filepath.Join(t.TempDir(), "oauth.db")) })
 }
 
 // signsNobodyOut makes each kind of ordinary grant, uses it on both replicas, and ends it on both.
