@@ -99,8 +99,8 @@ func (s *Server) ListGrants(ctx context.Context, sel Selector, cursor string) (g
 // moment too. Without a ClientID or a Workspace, it ends the selected links too. It bans nobody: a
 // newer sign-in makes a new grant. After an error, call it again.
 //
-// The subject of an outside issuer's person also selects the grants that their old tokens have
-// made by [MovingIn].
+// The subject of an outside issuer's person also selects the grants for which [MovingIn] has traded
+// their old refresh tokens.
 func (s *Server) RevokeGrants(ctx context.Context, sel Selector) (err error) {
 	ctx, end := s.administer(ctx, "RevokeGrants")
 	defer end(&err)

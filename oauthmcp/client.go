@@ -61,9 +61,9 @@ type Client struct {
 	// ChecksDPoP says that the server which introspects checks the proof of a token that has cnf
 	// (RFC 9449 §6.2). Without it such a token is not active, since it could pass for a bearer token.
 	ChecksDPoP bool
-	// ChecksAudience says that this server compares aud with the URL that was called, or sends that URL
-	// as the parameter resource. New demands it if Introspects has several resources or a template,
-	// since a token for one of them is otherwise active at each.
+	// ChecksAudience says that the server which introspects compares aud with the URL that was called,
+	// or sends that URL as the parameter resource. New demands it if Introspects has several resources
+	// or a template, since a token for one of them is otherwise active at each.
 	ChecksAudience bool
 }
 

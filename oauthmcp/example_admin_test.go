@@ -107,7 +107,7 @@ func ExampleServer_ListConnections() {
 		<button name="disconnect" value="{{.ID}}">Disconnect</button>
 	{{else}}Nothing is connected.{{end}}{{range .Links}}
 		<p>{{.AccountName}} at {{.ProviderName}}, since {{.LinkedAt.Year}} <button name="unlink" value="{{.ID}}">Unlink</button>
-	{{end}}{{if .More}}<button name="disconnect" value="all">Disconnect these and the rest</button>{{end}}</form>`))
+	{{end}}{{if .More}}There are more.{{end}} <button name="disconnect" value="all">Disconnect all</button></form>`))
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /settings/apps", func(w http.ResponseWriter, r *http.Request) {
@@ -134,7 +134,7 @@ func ExampleServer_ListConnections() {
 	w := httptest.NewRecorder()
 	settings.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/settings/apps", nil))
 	fmt.Println(w.Body)
-	// Output: <form method="post">Nothing is connected.</form>
+	// Output: <form method="post">Nothing is connected. <button name="disconnect" value="all">Disconnect all</button></form>
 }
 
 // Only clients whose metadata document is at one host may connect.

@@ -2,7 +2,6 @@ package oauthmcp_test
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -197,17 +196,16 @@ func ExampleMovingIn() {
 		panic(err)
 	}
 	srv.Mount(mux)
-	const secret = "a long and random secret, of which the old server kept the hash"
 	err = srv.ImportClient(context.Background(), oauthmcp.Client{
 		ID: "jotter", RedirectURIs: []string{"https://jotter.example/callback"}, SelfRegistered: true,
-		SecretHashes: []string{fmt.Sprintf("%x", sha256.Sum256([]byte(secret)))},
+		Public: true, // or its Secrets, or their SecretHashes
 	})
 	if err != nil {
 		panic(err)
 	}
 
 	resp, err := http.PostForm(web.URL+"/oauth2/token", url.Values{
-		"grant_type": {"refresh_token"}, "refresh_token": {"old-token"}, "client_id": {"jotter"}, "client_secret": {secret},
+		"grant_type": {"refresh_token"}, "refresh_token": {"old-token"}, "client_id": {"jotter"},
 	})
 	if err != nil {
 		panic(err)

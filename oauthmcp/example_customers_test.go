@@ -56,7 +56,10 @@ func ExampleResourceResolver() {
 
 // Alice has two workspaces, and chooses one on the consent page.
 func ExampleWorkspaceResolver() {
-	memberships := map[string][]oauthmcp.Workspace{"alice": {{ID: "design", Name: "Design"}, {ID: "sales", Name: "Sales"}}}
+	memberships := map[string][]oauthmcp.Workspace{"alice": {
+		{ID: "design", Name: "Design", MembershipID: "m-17"},
+		{ID: "sales", Name: "Sales", MembershipID: "m-52"},
+	}}
 	mux := http.NewServeMux()
 	web := httptest.NewServer(mux)
 	defer web.Close()
@@ -103,7 +106,9 @@ func ExampleProviderResolver() {
 	defer idpServer.Close()
 	idp.Issuer = idpServer.URL
 	idp.SignIn(oauthmcptest.Claims{"sub": "alice"})
-	providers := map[string]oauthmcp.TenantProvider{"acme": {ID: "acme", Tenant: "acme", Issuer: idp.Issuer, ClientID: "notes"}}
+	providers := map[string]oauthmcp.TenantProvider{"acme": {
+		ID: "acme", Tenant: "acme", Issuer: idp.Issuer, ClientID: "notes", EmailDomains: []string{"acme.example"},
+	}}
 
 	mux := http.NewServeMux()
 	web := httptest.NewServer(mux)

@@ -128,6 +128,29 @@ func ExampleServer_ExchangeToken() {
 	// Output: notes-server acts for alice
 }
 
+// A token for one workspace is exchanged for a resource that has none only if the host allows it.
+func ExampleExchange() {
+	const notes, help = "https://mcp.example.com/mcp", "https://mcp.example.com/help/mcp"
+	for _, allowed := range []bool{false, true} {
+		_, err := oauthmcp.New(oauthmcp.Config{
+			Issuer:    "https://mcp.example.com",
+			Resources: []oauthmcp.Resource{{URL: notes, Name: "Notes"}, {URL: help, Name: "Help", DisableWorkspaces: true}},
+			Store:     memory.New(),
+			Authenticator: oauthmcp.AuthenticatorFunc(func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
+				return oauthmcp.User{Subject: "alice"}, nil // from your session
+			}),
+			WorkspaceResolver: oauthmcp.WorkspaceResolverFunc(func(context.Context, oauthmcp.WorkspaceQuery) ([]oauthmcp.Workspace, error) {
+				return []oauthmcp.Workspace{{ID: "sales"}}, nil // from your memberships
+			}),
+			Clients: []oauthmcp.Client{{ID: "notes-server", Exchanges: []oauthmcp.Exchange{{From: notes, To: help, BeyondWorkspace: allowed}}}},
+		})
+		fmt.Println("New accepts it:", err == nil)
+	}
+	// Output:
+	// New accepts it: false
+	// New accepts it: true
+}
+
 // An MCP server in another process asks about the token that it was sent.
 func ExampleServer_IntrospectionHandler() {
 	const secret = "read this from your secret store"
@@ -141,7 +164,10 @@ func ExampleServer_IntrospectionHandler() {
 		Authenticator: oauthmcp.AuthenticatorFunc(func(http.ResponseWriter, *http.Request, oauthmcp.SignIn) (oauthmcp.User, error) {
 			return oauthmcp.User{Subject: "alice"}, nil // from your session
 		}),
-		Clients: []oauthmcp.Client{{ID: "python-server", Secrets: []string{secret}, Introspects: []string{web.URL + "/mcp"}}},
+		Clients: []oauthmcp.Client{{
+			ID: "python-server", Secrets: []string{secret}, Introspects: []string{web.URL + "/mcp"},
+			ChecksAudience: true, // it sends the parameter resource
+		}},
 	})
 	if err != nil {
 		panic(err)
@@ -154,7 +180,8 @@ func ExampleServer_IntrospectionHandler() {
 
 	mux.HandleFunc("/mcp", func(_ http.ResponseWriter, r *http.Request) { // the other process
 		resp, err := http.PostForm(web.URL+"/oauth/introspect", url.Values{
-			"client_id": {"python-server"}, "client_secret": {secret}, "token": {strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")},
+			"client_id": {"python-server"}, "client_secret": {secret}, "resource": {web.URL + "/mcp"},
+			"token": {strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")},
 		})
 		if err != nil {
 			panic(err)

@@ -152,7 +152,7 @@ func ExampleLinkPage() {
 		<p>{{.User}}, link {{.Service.Name}} with {{.Service.Scopes}}{{with .Replaces}}, in place of {{.}}{{end}}?
 		{{if .Client.ID}}<p>{{.Client.Name}} ({{or .Client.Host "unverified"}}) needs it.{{end}}
 		<button name="decision" value="deny">Deny</button> <button name="decision" value="allow">Allow</button>
-	</form>{{end}}`))
+	</form>{{end}}{{with .ReturnURL}}<a href="{{.}}">Back</a>{{end}}`))
 	github, err := upstream.GitHub(upstream.App{ClientID: "id", ClientSecret: "secret"})
 	if err != nil {
 		panic(err)
@@ -185,7 +185,7 @@ func ExampleLinkPage() {
 		panic(err)
 	}
 	fmt.Println(page.Text())
-	// Output: alice, link GitHub with [user:email repo]? Deny Allow
+	// Output: alice, link GitHub with [user:email repo]? Deny Allow Back
 }
 
 // The host's template explains an error, with texts that are already in the person's language.

@@ -38,9 +38,9 @@ type Workspace struct {
 	MembershipID string
 }
 
-// A WorkspaceResolver says what a person may connect. It is asked for the consent page, at
-// approval and at every token issue, and by the guard once per EntitlementTTL. Once it leaves out a
-// grant's workspace, the person's grants there are revoked, and stay so if they join again.
+// A WorkspaceResolver says what a person may connect. It is asked for the consent page, at approval
+// and at every token issue, and by the guard once per EntitlementTTL. Once it leaves out a grant's
+// workspace, the person's grants there are revoked, and joining again does not restore them.
 type WorkspaceResolver interface {
 	// ResolveWorkspaces returns up to 10,000 workspaces that q.Subject is a member of, in the order
 	// to show them. None is a refusal, and so is ErrDenied. Any other error is an outage, which

@@ -23,7 +23,8 @@ import (
 // Handler returns the SDK's streamable HTTP handler for mcpServer, to be wrapped in srv.Protect.
 // It adds to mcpServer's hooks, which the SDK allows only before that server is in use. It also:
 //
-//   - shows a task, and its notifications, only to the subject, tenant and resource that began it;
+//   - shows a task, and its notifications, only to the subject, tenant, workspace and resource that
+//     began it;
 //   - cancels a task whose caller loses access;
 //   - refuses the tools or prompts that have no rule, while a rule names one that mcpServer lacks;
 //   - turns a tool's [oauthmcp.LinkRequiredError] into URL-mode elicitation, for a client that has it;
