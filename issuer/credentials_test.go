@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/issuer"
 )
 
@@ -128,7 +129,7 @@ func TestUnknownRegistrationIsReplaced(t *testing.T) {
 	s.routes["/token"] = reply(401, object{"error": "invalid_client"})
 	flow := begin(t, c, s)
 	_, err := flow.Finish(t.Context(), s.approval(flow))
-	wantError(t, err, "invalid_client")
+	expect.ErrorWith(t, err, "invalid_client")
 	begin(t, c, s)
 	if n := len(s.received("/register")); n != 2 {
 		t.Errorf("registered %d times, want 2", n)
@@ -162,8 +163,8 @@ func TestBeginRefuses(t *testing.T) {
 			t.Fatal(err)
 		}
 		_, err = c.Begin(t.Context(), server)
-		wantError(t, err, cause)
+		expect.ErrorWith(t, err, cause)
 	}
 	_, err := newClient().Begin(t.Context(), &issuer.Server{})
-	wantError(t, err, "Client.Discover")
+	expect.ErrorWith(t, err, "Client.Discover")
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/issuer"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
@@ -74,7 +75,7 @@ func TestDeviceFlowWithEachKindOfClient(t *testing.T) {
 					t.Fatal(err)
 				}
 				_, err = flow.Wait(t.Context())
-				wantError(t, err, "has ended")
+				expect.ErrorWith(t, err, "has ended")
 
 				time.Sleep(2 * time.Hour)
 				restarted := &issuer.Client{Credentials: credentials, HTTPClient: s.Net.Client()}
@@ -149,7 +150,7 @@ func TestDeviceFlowPollsAsItIsTold(t *testing.T) {
 			t.Fatal(err)
 		}
 		_, err = flow.Wait(t.Context())
-		wantError(t, err, "expired_token")
+		expect.ErrorWith(t, err, "expired_token")
 		if want := []int{5, 10, 20, 30, 50, 70, 90, 110}; !slices.Equal(seconds, want) || time.Since(began) != 2*time.Minute {
 			t.Errorf("it polled at %v and gave up after %v, want %v", seconds, time.Since(began), want)
 		}
@@ -171,13 +172,13 @@ func TestDeviceFlowRefusesWhatIsUnsafeToUseOrShow(t *testing.T) {
 	} {
 		s, c := newDeviceSite(change)
 		_, _, err := beginDevice(t, c, s.url+"/mcp")
-		wantError(t, err, want)
+		expect.ErrorWith(t, err, want)
 	}
 	for want, endpoint := range map[string]string{"does not offer the device flow": "", "device_authorization_endpoint": "http://mcp.example/device"} {
 		s, c := newDeviceSite(nil)
 		s.metadata.DeviceAuthorizationEndpoint = endpoint
 		_, _, err := beginDevice(t, c, s.url+"/mcp")
-		wantError(t, err, want)
+		expect.ErrorWith(t, err, want)
 		if len(s.received("/register")) > 0 {
 			t.Error("the client registered all the same")
 		}

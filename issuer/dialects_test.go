@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/issuer"
 )
 
@@ -20,7 +21,7 @@ func TestMetadataMayMoveWithinItsOrigin(t *testing.T) {
 	s.routes["/token"] = redirect("/moved/token")
 	flow := begin(t, newClient(), s)
 	_, err := flow.Finish(t.Context(), s.approval(flow))
-	if wantError(t, err, "status 307"); len(s.received("/moved/token")) > 0 {
+	if expect.ErrorWith(t, err, "status 307"); len(s.received("/moved/token")) > 0 {
 		t.Error("a code followed a redirect")
 	}
 }
@@ -53,7 +54,7 @@ func TestASecretThatBasicLeavesAmbiguous(t *testing.T) {
 	if refusal, ok := errors.AsType[*issuer.Error](err); !ok || refusal.Code != "invalid_client" {
 		t.Errorf("got %v", err)
 	}
-	wantError(t, err, "AuthMethod")
+	expect.ErrorWith(t, err, "AuthMethod")
 
 	s.metadata.TokenEndpointAuthMethodsSupported = []string{"client_secret_basic", "client_secret_post"}
 	signIn(t, c, s)

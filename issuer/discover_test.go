@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/issuer"
 )
 
@@ -93,7 +94,7 @@ func TestDiscoverRefuses(t *testing.T) {
 			s := newSite(t)
 			tt.bend(s, newSite(t))
 			_, err := newClient().Discover(t.Context(), s.url+"/mcp")
-			wantError(t, err, tt.cause)
+			expect.ErrorWith(t, err, tt.cause)
 			if errors.Is(err, issuer.ErrMismatch) != tt.mismatch {
 				t.Errorf("got %v, want ErrMismatch to be %t", err, tt.mismatch)
 			}
@@ -120,7 +121,7 @@ func TestRemoteServer(t *testing.T) {
 			tt.bend(s)
 			c := &issuer.Client{HTTPClient: &http.Client{Transport: s}}
 			if _, err := c.Discover(t.Context(), s.url+"/mcp"); tt.cause != "" {
-				wantError(t, err, tt.cause)
+				expect.ErrorWith(t, err, tt.cause)
 			} else if err != nil {
 				t.Error(err)
 			}
@@ -140,7 +141,7 @@ func TestRemoteServerCannotNameThisMachine(t *testing.T) {
 		s.metadata.TokenEndpoint = "https://" + host + "/token"
 		_, err := (&issuer.Client{HTTPClient: &http.Client{Transport: s}}).Discover(t.Context(), s.url+"/mcp")
 		if refused {
-			wantError(t, err, "on loopback")
+			expect.ErrorWith(t, err, "on loopback")
 		} else if err != nil {
 			t.Errorf("%s: %v", host, err)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/oauth2"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/issuer"
 )
 
@@ -35,7 +36,7 @@ func TestSignIn(t *testing.T) {
 		t.Error(diff)
 	}
 	_, err := flow.Finish(t.Context(), s.approval(flow))
-	wantError(t, err, "has ended")
+	expect.ErrorWith(t, err, "has ended")
 
 	s.metadata.ScopesSupported = []string{"offline_access"}
 	next := authorizeQuery(begin(t, c, s, "write"))
@@ -94,7 +95,7 @@ func TestMixUp(t *testing.T) {
 	}
 	callback.Del("iss")
 	_, err := flow.Finish(t.Context(), callback)
-	wantError(t, err, "has ended")
+	expect.ErrorWith(t, err, "has ended")
 	if got := append(hostile.received("/token"), honest.received("/token")...); len(got) > 0 {
 		t.Errorf("the code was sent: %v", got)
 	}
@@ -123,7 +124,7 @@ func TestCallbackNeedsOneCode(t *testing.T) {
 		callback := s.approval(flow)
 		callback["code"] = code
 		_, err := flow.Finish(t.Context(), callback)
-		wantError(t, err, "exactly one code")
+		expect.ErrorWith(t, err, "exactly one code")
 	}
 }
 
@@ -150,7 +151,7 @@ func TestTokenEndpointFailures(t *testing.T) {
 		before := len(s.received("/token"))
 		flow := begin(t, newClient(), s)
 		_, err := flow.Finish(t.Context(), s.approval(flow))
-		wantError(t, err, tt.cause)
+		expect.ErrorWith(t, err, tt.cause)
 		if n := len(s.received("/token")) - before; n != 1 || strings.Contains(err.Error(), "the-code") {
 			t.Errorf("%s: %d requests, error %v", tt.cause, n, err)
 		}
@@ -176,7 +177,7 @@ func TestRefresh(t *testing.T) {
 
 	s.routes["/token"] = redirect(other.url + "/token")
 	_, err := session.Token()
-	wantError(t, err, "status 307")
+	expect.ErrorWith(t, err, "status 307")
 	for _, next := range []string{"", "r2"} {
 		s.routes["/token"] = reply(200, expiring(next))
 		if _, err := session.Token(); err != nil {
@@ -213,7 +214,7 @@ func TestExpiryWithoutRefreshToken(t *testing.T) {
 	s := newSite(t)
 	s.routes["/token"] = reply(200, expiring(""))
 	_, err := signIn(t, newClient(), s).Token()
-	wantError(t, err, "sign in again")
+	expect.ErrorWith(t, err, "sign in again")
 	if e, ok := errors.AsType[*issuer.Error](err); !ok || e.Code != "invalid_grant" || !errors.Is(err, issuer.ErrSignInRequired) {
 		t.Errorf("%v cannot be told from an outage", err)
 	}

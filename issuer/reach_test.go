@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/issuer"
 )
 
@@ -105,7 +106,7 @@ func TestOnlyAPrivateServerLeadsToAPrivateAddress(t *testing.T) {
 					c.Credentials = []issuer.Credentials{{Issuer: issuer.ID(tc.credentialsAt), ClientID: "app"}}
 				}
 				if err := trySignIn(t, c, s); tc.refused {
-					wantError(t, err, "not a public address; if the issuer there is yours, give the client Credentials")
+					expect.ErrorWith(t, err, "not a public address; if the issuer there is yours, give the client Credentials")
 				} else if err != nil {
 					t.Error(err)
 				}
@@ -123,7 +124,7 @@ func TestAServerCannotTurnPrivateAfterItsFirstAnswer(t *testing.T) {
 		}
 		return privateIP
 	})
-	wantError(t, trySignIn(t, c, s), "not a public address")
+	expect.ErrorWith(t, trySignIn(t, c, s), "not a public address")
 	if got := s.received("/"); len(got) != 1 {
 		t.Errorf("the server got %v, want the probe alone", got)
 	}
@@ -144,7 +145,7 @@ func TestAPrivateProxyMakesNoServerPrivate(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.metadata.TokenEndpoint = "https://" + privateIP + "/token"
-	wantError(t, trySignIn(t, c, s), "not a public address")
+	expect.ErrorWith(t, trySignIn(t, c, s), "not a public address")
 }
 
 // A tunnel answers a CONNECT itself, and then is its connection.
@@ -177,7 +178,7 @@ func TestALineEndInCredentialsIsNamed(t *testing.T) {
 	} {
 		c := newClient()
 		c.Credentials = []issuer.Credentials{cr}
-		wantError(t, trySignIn(t, c, s), want)
+		expect.ErrorWith(t, trySignIn(t, c, s), want)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/issuer"
 )
 
@@ -83,7 +84,7 @@ func TestRestoreRefuses(t *testing.T) {
 		})
 	}
 	_, err := newClient().Restore(nil, issuer.SavedSession{})
-	wantError(t, err, "Restore needs a Server")
+	expect.ErrorWith(t, err, "Restore needs a Server")
 }
 
 // A browser that is sent off with an unknown client or redirect URL never comes back.

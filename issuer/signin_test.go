@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/issuer"
 )
 
@@ -199,7 +200,7 @@ func TestRefusalIsBounded(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		session := w.start()
 		_, err := w.call(t.Context(), session, strings.Repeat("x", 1<<20+1))
-		wantError(t, err, "reading a response with status 403")
+		expect.ErrorWith(t, err, "reading a response with status 403")
 	})
 }
 
@@ -234,7 +235,7 @@ func TestOutageCausesOneDiscoveryAMinute(t *testing.T) {
 		w.old.routes["/token"] = reply(503, nil)
 		for range 12 {
 			_, err := w.call(t.Context(), session, "read")
-			wantError(t, err, "status 503")
+			expect.ErrorWith(t, err, "status 503")
 			time.Sleep(10 * time.Second)
 		}
 		if n := len(w.old.received(metadataPath)) - 1; n != 2 {
@@ -299,7 +300,7 @@ func TestSignInMustReturnASessionForTheServer(t *testing.T) {
 		w.client.SignIn = func(context.Context, *issuer.Server, ...string) (*issuer.Session, error) { return returned, nil }
 		session := w.start()
 		_, err := w.call(t.Context(), session, "write")
-		wantError(t, err, "no session")
+		expect.ErrorWith(t, err, "no session")
 		returned = must(w.signIn(t.Context(), must(w.client.Discover(t.Context(), w.other.url+"/mcp"))(t), "write"))(t)
 		if _, err := w.call(t.Context(), session, "write"); !errors.Is(err, issuer.ErrMismatch) {
 			t.Errorf("got %v, want ErrMismatch", err)

@@ -170,11 +170,4 @@ func signIn(t *testing.T, c *issuer.Client, s *site) *issuer.Session {
 	return session
 }
 
-func wantError(t *testing.T, err error, text string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), text) {
-		t.Errorf("got error %v, want one with %q", err, text)
-	}
-}
-
 var _ oauth2.TokenSource = (*issuer.Session)(nil)

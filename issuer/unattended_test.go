@@ -17,6 +17,7 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/issuer"
 )
 
@@ -29,7 +30,7 @@ func TestSignInAsClient(t *testing.T) {
 		w.old.metadata = issuer.Metadata{Issuer: w.old.id(), TokenEndpoint: w.old.url + "/token", GrantTypesSupported: []string{"client_credentials"}}
 		w.client.Credentials = []issuer.Credentials{{Issuer: w.old.id(), ClientID: "job", ClientSecret: "s"}}
 		_, err := w.client.Begin(t.Context(), w.discover())
-		wantError(t, err, "S256")
+		expect.ErrorWith(t, err, "S256")
 
 		w.client.RedirectURL = ""
 		session := must(w.client.SignInAsClient(t.Context(), w.discover()))(t)
@@ -52,7 +53,7 @@ func TestSignInAsClient(t *testing.T) {
 
 		w.trust(w.other)
 		_, err = w.call(t.Context(), session, "read")
-		wantError(t, err, `needs Credentials with a ClientSecret or a Key for "https://other.example"`)
+		expect.ErrorWith(t, err, `needs Credentials with a ClientSecret or a Key for "https://other.example"`)
 		if got := w.other.received("/token"); len(got) > 0 {
 			t.Errorf("the other issuer received %v", got)
 		}
@@ -100,7 +101,7 @@ func TestUnusableKey(t *testing.T) {
 		credentials.Issuer, credentials.ClientID = w.old.id(), "job"
 		w.client.Credentials = []issuer.Credentials{credentials}
 		_, err := w.client.SignInAsClient(t.Context(), w.discover())
-		wantError(t, err, cause)
+		expect.ErrorWith(t, err, cause)
 	}
 }
 
@@ -156,7 +157,7 @@ func TestNothingButAnIDJAGReachesTheIssuer(t *testing.T) {
 		idp := w.identityProvider()
 		change(w, &idp)
 		_, err := w.client.SignInWithIDJAG(t.Context(), w.discover(), idp)
-		wantError(t, err, cause)
+		expect.ErrorWith(t, err, cause)
 		if got := w.old.received("/token"); len(got) > 0 {
 			t.Errorf("%s: the issuer received %v", cause, got)
 		}

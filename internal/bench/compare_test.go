@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 )
 
 var (
@@ -161,7 +163,7 @@ func TestContendersDoTheWholeJob(t *testing.T) {
 			mustServe(t, s, s.redeemRequest(code), http.StatusOK)
 			refused(t, s, "a spent code", s.redeemRequest(code))
 			r := s.redeemRequest(s.approve("carol"))
-			check(t, r.ParseForm())
+			expect.NoError(t, r.ParseForm())
 			r.PostForm.Set("code_verifier", strings.ToUpper(verifier))
 			refused(t, s, "the wrong verifier", postForm(r.URL.Path, r.PostForm))
 		})

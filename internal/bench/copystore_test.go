@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/pgtest"
 	"github.com/gooauthmcp/go-oauthmcp/storage/sqlite"
 )
@@ -21,7 +22,7 @@ import (
 // BenchmarkCopyStore runs the command itself, since SQLite's memory is not on Go's heap. It fails
 // unless the peak is about the same for ten times the grants. It needs about 3 GB of disk.
 func BenchmarkCopyStore(b *testing.B) {
-	serviceURL(b, "OAUTHMCP_TEST_POSTGRES")
+	expect.Env(b, "OAUTHMCP_TEST_POSTGRES")
 	command := filepath.Join(b.TempDir(), "oauthmcp")
 	build := exec.Command("go", "build", "-buildvcs=false", "-o", command, "./oauthmcp/cmd/oauthmcp")
 	build.Dir = filepath.Join("..", "..")
@@ -34,7 +35,7 @@ func BenchmarkCopyStore(b *testing.B) {
 	for _, total := range []int{size(100_000, 200), size(1_000_000, 2000)} {
 		b.Run(strconv.Itoa(total), func(b *testing.B) {
 			path := filepath.Join(b.TempDir(), "source.db")
-			check(b, loadSQLite(b, scatter(live, total)).(*sqlite.Store).Backup(b.Context(), path))
+			expect.NoError(b, loadSQLite(b, scatter(live, total)).(*sqlite.Store).Backup(b.Context(), path))
 			to := pgtest.NewSchema(b)
 			var peak float64
 			for b.Loop() {
@@ -62,14 +63,14 @@ var highWaterMark = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 func peakMemory(b *testing.B, cmd *exec.Cmd) (mebibytes float64) {
 	var output bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &output, &output
-	check(b, cmd.Start())
+	expect.NoError(b, cmd.Start())
 	done := make(chan error, 1)
 	go func() { done <- cmd.Wait() }()
 	for {
 		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)) // it may have ended
 		if match := highWaterMark.FindSubmatch(status); match != nil {
 			kibibytes, err := strconv.ParseFloat(string(match[1]), 64)
-			check(b, err)
+			expect.NoError(b, err)
 			mebibytes = kibibytes / 1024
 		}
 		select {

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
 )
@@ -50,7 +51,7 @@ func newCustomers(b *testing.B, n, grants int) customers {
 	})
 	cfg.Clients = []oauthmcp.Client{{ID: agentID, Secrets: []string{agentSecret}, GrantTypes: []string{"client_credentials"}}}
 	srv, err := oauthmcp.New(cfg)
-	check(b, err)
+	expect.NoError(b, err)
 
 	c, endpoint := customers{guard: srv.Protect(admitted)}, srv.TokenHandler()
 	for i := range grants {

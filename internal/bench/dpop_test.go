@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
@@ -67,10 +68,10 @@ func timeBoundCalls(b *testing.B, s server, grants int) {
 
 func timeSignatureCheck(b *testing.B) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	check(b, err)
+	expect.NoError(b, err)
 	digest := sha256.Sum256([]byte("a proof"))
 	signature, err := ecdsa.SignASN1(rand.Reader, key, digest[:])
-	check(b, err)
+	expect.NoError(b, err)
 	b.ReportAllocs()
 	for b.Loop() {
 		if !ecdsa.VerifyASN1(&key.PublicKey, digest[:], signature) {

@@ -16,6 +16,8 @@ import (
 	"github.com/giantswarm/mcp-oauth/storage/memory"
 	"github.com/giantswarm/mcp-oauth/storage/valkey"
 	"golang.org/x/oauth2"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 )
 
 // startGiantSwarm wires giantswarm/mcp-oauth with its default, opaque tokens. The client is in
@@ -28,7 +30,7 @@ func startGiantSwarm(tb testing.TB) (server, func()) {
 // startGiantSwarmOnValkey uses the library's own client, which pipelines concurrent commands.
 func startGiantSwarmOnValkey(b *testing.B, address, prefix string) server {
 	store, err := valkey.New(valkey.Config{Address: address, KeyPrefix: prefix, Logger: discard})
-	check(b, err)
+	expect.NoError(b, err)
 	b.Cleanup(store.Close)
 	s, stop := startGiantSwarmOn(b, store)
 	b.Cleanup(stop)
@@ -37,14 +39,14 @@ func startGiantSwarmOnValkey(b *testing.B, address, prefix string) server {
 
 func startGiantSwarmOn(tb testing.TB, store storage.Combined) (server, func()) {
 	const registered client = "registered-client" // it would fetch a URL
-	check(tb, store.SaveClient(tb.Context(), &storage.Client{
+	expect.NoError(tb, store.SaveClient(tb.Context(), &storage.Client{
 		ClientID: string(registered), ClientType: "public", TokenEndpointAuthMethod: "none", RedirectURIs: []string{redirectURI},
 		Scopes: []string{scope}, ResponseTypes: []string{"code"}, GrantTypes: []string{"authorization_code", "refresh_token"},
 	}))
 	srv, err := gs.New(freeProvider{}, store, store, store, &gs.Config{
 		Issuer: issuer, ResourceIdentifier: resource, AllowLocalhostRedirectURIs: true, DisableDNSValidation: true,
 	}, discard)
-	check(tb, err)
+	expect.NoError(tb, err)
 	h := handler.New(srv, discard)
 
 	mux := http.NewServeMux()
@@ -57,7 +59,7 @@ func startGiantSwarmOn(tb testing.TB, store storage.Combined) (server, func()) {
 		back := newRequest(http.MethodGet, "/oauth/callback?"+url.Values{"state": {state}, "code": {subject}}.Encode(), nil)
 		return redirected(tb, mustServe(tb, mux, back, http.StatusFound), "code")
 	}
-	return server{mux, registered, approve}, func() { check(tb, srv.ShutdownWithTimeout(time.Minute)) }
+	return server{mux, registered, approve}, func() { expect.NoError(tb, srv.ShutdownWithTimeout(time.Minute)) }
 }
 
 // freeProvider is an upstream that costs next to nothing, though the library asks it about

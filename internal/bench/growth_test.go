@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
@@ -55,7 +56,7 @@ func BenchmarkGrantSize(b *testing.B) {
 	fillPostgres(b, pool, scatter(live, total))
 	var onDisk int64
 	for b.Loop() {
-		check(b, pool.QueryRow(b.Context(),
+		expect.NoError(b, pool.QueryRow(b.Context(),
 			`SELECT pg_total_relation_size('oauthmcp_grants') + pg_total_relation_size('oauthmcp_grant_indexes')`).Scan(&onDisk))
 	}
 	b.ReportMetric(float64(len(live[0].Data)), "sealed-bytes")
@@ -88,7 +89,7 @@ func (g *grown) timeRevoke(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		i := g.next(1)
-		check(b, g.admin.RevokeGrants(b.Context(), oauthmcp.Selector{Subject: person(i)}))
+		expect.NoError(b, g.admin.RevokeGrants(b.Context(), oauthmcp.Selector{Subject: person(i)}))
 		b.StopTimer()
 		g.call(b, g.grants[i], http.StatusUnauthorized)
 		g.grants[i] = g.signIn(b, person(i))

@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	"golang.org/x/oauth2"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 )
 
 // Every library gets the same requests.
@@ -59,14 +61,6 @@ func size(full, small int) int {
 func liveGrants() int { return size(20_000, 40) }
 
 func person(i int) string { return "person-" + strconv.Itoa(i) }
-
-// check calls Helper only on failure, since that is too slow for a timed loop.
-func check(tb testing.TB, err error) {
-	if err != nil {
-		tb.Helper()
-		tb.Fatal(err)
-	}
-}
 
 // answer makes one call, which must get the status.
 func answer(h http.Handler, r *http.Request, status int) (*httptest.ResponseRecorder, error) {
@@ -131,7 +125,7 @@ func (c client) authorizeRequest(subject string) *http.Request {
 // redirected returns a parameter of a redirect, which must have it.
 func redirected(tb testing.TB, w *httptest.ResponseRecorder, name string) string {
 	to, err := url.Parse(w.Header().Get("Location"))
-	check(tb, err)
+	expect.NoError(tb, err)
 	value := to.Query().Get(name)
 	if value == "" {
 		tb.Fatalf("no %s in the redirect to %s", name, to)
@@ -158,7 +152,7 @@ type tokens struct {
 }
 
 func readTokens(tb testing.TB, w *httptest.ResponseRecorder) (t tokens) {
-	check(tb, json.Unmarshal(w.Body.Bytes(), &t))
+	expect.NoError(tb, json.Unmarshal(w.Body.Bytes(), &t))
 	return t
 }
 

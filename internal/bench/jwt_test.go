@@ -14,6 +14,8 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
 	"github.com/modelcontextprotocol/go-sdk/auth"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 )
 
 type claims struct {
@@ -26,13 +28,13 @@ type claims struct {
 // newSigner returns a new ES256 key, and a function that signs claims for half an hour.
 func newSigner(tb testing.TB, typ jose.ContentType) (*ecdsa.PublicKey, func(claims) string) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	check(tb, err)
+	expect.NoError(tb, err)
 	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: key}, new(jose.SignerOptions).WithType(typ))
-	check(tb, err)
+	expect.NoError(tb, err)
 	return &key.PublicKey, func(c claims) string {
 		c.ID, c.IssuedAt, c.Expiry = rand.Text(), jwt.NewNumericDate(time.Now()), jwt.NewNumericDate(time.Now().Add(30*time.Minute))
 		signed, err := jwt.Signed(signer).Claims(c).Serialize()
-		check(tb, err)
+		expect.NoError(tb, err)
 		return signed
 	}
 }
@@ -52,7 +54,7 @@ func startJWT(tb testing.TB) (server, func()) {
 	mux := http.NewServeMux()
 	mux.Handle("/mcp", auth.RequireBearerToken(verify, nil)(admitted))
 	mux.HandleFunc("POST /oauth/token", func(w http.ResponseWriter, r *http.Request) {
-		check(tb, json.NewEncoder(w).Encode(tokens{Access: r.FormValue("code")}))
+		expect.NoError(tb, json.NewEncoder(w).Encode(tokens{Access: r.FormValue("code")}))
 	})
 	return server{mux, clientID, func(subject string) string {
 		return sign(claims{Claims: jwt.Claims{Issuer: issuer, Subject: subject, Audience: jwt.Audience{resource}}, ClientID: clientID, Scope: scope})

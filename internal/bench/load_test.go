@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
 )
@@ -48,7 +49,7 @@ func recordGrants(b *testing.B, n int) ([]tokens, []row) {
 	for i := range rows {
 		var err error
 		rows[i].Grant, err = store.GetGrant(b.Context(), rows[i].Key)
-		check(b, err)
+		expect.NoError(b, err)
 	}
 	rand.New(rand.NewPCG(1, 2)).Shuffle(n, func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
 	return live, rows
@@ -77,28 +78,28 @@ func scatter(live []row, total int) iter.Seq[row] {
 
 func loadSQLite(b *testing.B, rows iter.Seq[row]) storage.Store {
 	path := filepath.Join(b.TempDir(), "store.db")
-	check(b, openSQLite(b, path).Close()) // which makes the tables
+	expect.NoError(b, openSQLite(b, path).Close()) // which makes the tables
 	db, err := sql.Open("sqlite", path+"?_pragma=journal_mode(off)&_pragma=cache_size(-262144)")
-	check(b, err)
+	expect.NoError(b, err)
 	defer db.Close()
 	tx, err := db.Begin()
-	check(b, err)
+	expect.NoError(b, err)
 	insert, err := tx.Prepare(`INSERT INTO grants (seq, issuer, id, version, expires_at, data) VALUES (?, ?, ?, ?, ?, ?)`)
-	check(b, err)
+	expect.NoError(b, err)
 	file, err := tx.Prepare(`INSERT INTO grant_indexes (grant_seq, issuer, name) VALUES (?, ?, ?)`)
-	check(b, err)
+	expect.NoError(b, err)
 	var seq int64
 	for r := range rows {
 		seq++
 		_, err := insert.Exec(seq, r.Key.Issuer, r.Key.ID, r.Version, r.ExpiresAt.UnixMilli(), r.Data)
-		check(b, err)
+		expect.NoError(b, err)
 		for _, index := range r.indexes {
 			_, err := file.Exec(seq, r.Key.Issuer, index)
-			check(b, err)
+			expect.NoError(b, err)
 		}
 	}
-	check(b, tx.Commit())
-	check(b, db.Close())
+	expect.NoError(b, tx.Commit())
+	expect.NoError(b, db.Close())
 	return openSQLite(b, path)
 }
 
@@ -116,11 +117,11 @@ func fillPostgres(b *testing.B, pool *pgxpool.Pool, rows iter.Seq[row]) {
 			value, _ := next()
 			return value, nil
 		}))
-		check(b, err)
+		expect.NoError(b, err)
 	}
 	// A foreign key is far quicker to check for a whole table than row by row.
 	var constraint, definition string
-	check(b, pool.QueryRow(b.Context(), `SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint
+	expect.NoError(b, pool.QueryRow(b.Context(), `SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint
 		WHERE conrelid = 'oauthmcp_grant_indexes'::regclass AND contype = 'f'`).Scan(&constraint, &definition))
 	execute(b, pool, "ALTER TABLE oauthmcp_grant_indexes DROP CONSTRAINT "+constraint)
 

@@ -10,6 +10,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
@@ -25,7 +26,7 @@ func remotePostgres(b *testing.B) remote {
 	conn := config.ConnConfig
 	network := startProxy(b, net.JoinHostPort(conn.Host, strconv.Itoa(int(conn.Port))))
 	address, err := net.ResolveTCPAddr("tcp", network.address)
-	check(b, err)
+	expect.NoError(b, err)
 	conn.Host, conn.Port, conn.Fallbacks = address.IP.String(), uint16(address.Port), nil
 	store, pool := openPostgres(b, config)
 	return remote{store, network, pool.Ping}
@@ -59,7 +60,7 @@ func (r remote) medianPing(b *testing.B) time.Duration {
 	times := make([]time.Duration, size(101, 3))
 	for i := range times {
 		began := time.Now()
-		check(b, r.ping(b.Context()))
+		expect.NoError(b, r.ping(b.Context()))
 		times[i] = time.Since(began)
 	}
 	slices.Sort(times)

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/gooauthmcp/go-oauthmcp/cimd"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
@@ -71,7 +72,7 @@ func newOAuthMCP(tb testing.TB, cfg oauthmcp.Config) (server, *oauthmcp.Server) 
 		return err
 	}
 	srv, err := oauthmcp.New(cfg)
-	check(tb, err)
+	expect.NoError(tb, err)
 	mux := http.NewServeMux()
 	srv.Mount(mux)
 	mux.Handle("/mcp", srv.Protect(admitted))

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/bench/netproxy"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 )
 
 // A proxy is a delaying proxy in a process of its own. In the benchmark's process it would move
@@ -54,23 +55,23 @@ func startProxy(b *testing.B, target string) proxy {
 	cmd := exec.Command(os.Args[0])
 	cmd.Env, cmd.Stderr = append(os.Environ(), proxyTarget+"="+target, "GOMAXPROCS=1"), os.Stderr
 	in, err := cmd.StdinPipe()
-	check(b, err)
+	expect.NoError(b, err)
 	out, err := cmd.StdoutPipe()
-	check(b, err)
-	check(b, cmd.Start())
+	expect.NoError(b, err)
+	expect.NoError(b, cmd.Start())
 	b.Cleanup(func() {
 		in.Close()
-		check(b, cmd.Wait())
+		expect.NoError(b, cmd.Wait())
 	})
 	p := proxy{commands: in, replies: bufio.NewReader(out)}
 	_, err = fmt.Fscanln(p.replies, &p.address)
-	check(b, err)
+	expect.NoError(b, err)
 	return p
 }
 
 func (p proxy) setRoundTrip(b *testing.B, roundTrip time.Duration) {
 	_, err := fmt.Fprintln(p.commands, roundTrip)
-	check(b, err)
+	expect.NoError(b, err)
 	_, err = p.replies.ReadString('\n')
-	check(b, err)
+	expect.NoError(b, err)
 }

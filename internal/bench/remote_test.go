@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
@@ -92,7 +93,7 @@ func guardCalls(b *testing.B, h http.Handler, all []tokens, callers int, ping ti
 		_, err := answer(h, requests[caller], http.StatusNoContent)
 		return err
 	}
-	check(b, share(len(values), manyCallers/4, call))
+	expect.NoError(b, share(len(values), manyCallers/4, call))
 	return func(b *testing.B) {
 		timeCallers(b, callers, call)
 		if ping > 0 {
@@ -126,7 +127,7 @@ func newUnbatched(b *testing.B, store storage.Store, rows []row) unbatched {
 	for _, r := range rows {
 		s.versions[r.Key] = r.Version
 	}
-	check(b, share(len(rows), loaders, func(_, i int) error {
+	expect.NoError(b, share(len(rows), loaders, func(_, i int) error {
 		return store.CreateCode(b.Context(), storage.Code{Key: rows[i].Key, ExpiresAt: rows[i].ExpiresAt, Data: rows[i].Data})
 	}))
 	return s
@@ -142,6 +143,6 @@ const loaders = 8
 
 // fill adds the rows to store, and returns it.
 func fill(b *testing.B, store storage.Store, rows []row) storage.Store {
-	check(b, share(len(rows), loaders, func(_, i int) error { return store.CreateGrant(b.Context(), rows[i].Grant, rows[i].indexes) }))
+	expect.NoError(b, share(len(rows), loaders, func(_, i int) error { return store.CreateGrant(b.Context(), rows[i].Grant, rows[i].indexes) }))
 	return store
 }

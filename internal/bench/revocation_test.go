@@ -14,6 +14,7 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 
 	"github.com/gooauthmcp/go-oauthmcp/enterprise"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
@@ -57,7 +58,7 @@ func prepareRevocation(b *testing.B, store storage.Store) (revoke func()) {
 		}
 	})
 	return func() {
-		check(b, admin.RevokeGrants(b.Context(), oauthmcp.Selector{Tenant: "acme"}))
+		expect.NoError(b, admin.RevokeGrants(b.Context(), oauthmcp.Selector{Tenant: "acme"}))
 		if ended.Load() != int64(people) {
 			b.Fatalf("%d of %d grants ended", ended.Load(), people)
 		}
@@ -68,13 +69,13 @@ func newLargeTenant(b *testing.B, store storage.Store, people int, audit func(co
 	const idp, signInsAtOnce = "https://idp.example.com", 4
 	key, sign := newSigner(b, "oauth-id-jag+jwt")
 	keys, err := json.Marshal(jose.JSONWebKeySet{Keys: []jose.JSONWebKey{{Key: key, Algorithm: "ES256", Use: "sig"}}})
-	check(b, err)
+	expect.NoError(b, err)
 	resolver, err := enterprise.Static(enterprise.Tenant{
 		ID: "acme", Contract: enterprise.Contract{ManagedAuthorization: true},
 		IdentityProviders: []enterprise.IdentityProvider{{Issuer: idp, JWKSURI: idp + "/keys"}},
 		Access:            []enterprise.Rule{{Everyone: true, Scopes: []string{scope}}},
 	})
-	check(b, err)
+	expect.NoError(b, err)
 	cfg := defaults(store)
 	cfg.Network.Transport, cfg.Enterprise, cfg.Audit = everyURL(keys), &enterprise.Config{Tenants: resolver}, audit
 	cfg.Clients = []oauthmcp.Client{{ID: agentID, Secrets: []string{agentSecret}, GrantTypes: []string{jwtBearer}}}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/enterprise"
 	"github.com/gooauthmcp/go-oauthmcp/enterprise/scim"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
@@ -65,13 +66,13 @@ func provision(b *testing.B, store storage.Store, users int) http.Handler {
 		IdentityProviders: []enterprise.IdentityProvider{{Issuer: "https://idp.example.com"}},
 		SCIM:              &enterprise.SCIM{TokenSHA256: []string{fmt.Sprintf("%x", sha256.Sum256([]byte(scimToken)))}},
 	})
-	check(b, err)
+	expect.NoError(b, err)
 	_, server := newOAuthMCP(b, defaults(store))
 	handler, err := scim.NewHandler(scim.Config{
 		Issuer: issuer, BaseURL: issuer + "/scim/", Tenants: tenants, Directory: store.(storage.Directory),
 		Revoker: server, Logger: slog.New(slog.DiscardHandler),
 	})
-	check(b, err)
+	expect.NoError(b, err)
 	for i := range users {
 		user := fmt.Sprintf(`{"userName":%q,"displayName":%[1]q,"title":"Engineer","emails":[{"value":"all@example.com"}]}`, person(i))
 		mustServe(b, handler, scimRequest(http.MethodPost, "", user), http.StatusCreated)
@@ -84,7 +85,7 @@ func timeFilter(b *testing.B, handler http.Handler, filter string, want int) {
 	for b.Loop() {
 		w := mustServe(b, handler, scimRequest(http.MethodGet, "?filter="+url.QueryEscape(filter), ""), http.StatusOK)
 		var list struct{ TotalResults int }
-		check(b, json.Unmarshal(w.Body.Bytes(), &list))
+		expect.NoError(b, json.Unmarshal(w.Body.Bytes(), &list))
 		if list.TotalResults != want {
 			b.Fatalf("%s found %d users, want %d", filter, list.TotalResults, want)
 		}

@@ -3,7 +3,6 @@ package bench
 import (
 	"context"
 	"crypto/rand"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -11,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	goredis "github.com/redis/go-redis/v9"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
 	"github.com/gooauthmcp/go-oauthmcp/storage/postgres"
@@ -20,14 +20,6 @@ import (
 
 // Each store here is new, has default settings, and is removed when its benchmark ends.
 
-func serviceURL(b *testing.B, variable string) string {
-	address := os.Getenv(variable)
-	if address == "" {
-		b.Skip(variable + " is not set")
-	}
-	return address
-}
-
 func newMemory(*testing.B) storage.Store { return memory.New() }
 
 func newSQLite(b *testing.B) storage.Store {
@@ -36,7 +28,7 @@ func newSQLite(b *testing.B) storage.Store {
 
 func openSQLite(b *testing.B, path string) *sqlite.Store {
 	store, err := sqlite.Open(b.Context(), path)
-	check(b, err)
+	expect.NoError(b, err)
 	b.Cleanup(func() { store.Close() })
 	return store
 }
@@ -47,8 +39,8 @@ func newPostgres(b *testing.B) storage.Store {
 }
 
 func postgresConfig(b *testing.B) *pgxpool.Config {
-	config, err := pgxpool.ParseConfig(serviceURL(b, "OAUTHMCP_TEST_POSTGRES"))
-	check(b, err)
+	config, err := pgxpool.ParseConfig(expect.Env(b, "OAUTHMCP_TEST_POSTGRES"))
+	expect.NoError(b, err)
 	return config
 }
 
@@ -56,19 +48,19 @@ func openPostgres(b *testing.B, config *pgxpool.Config) (storage.Store, *pgxpool
 	schema := "bench_" + strings.ToLower(rand.Text())
 	config.ConnConfig.RuntimeParams["search_path"] = schema
 	pool, err := pgxpool.NewWithConfig(b.Context(), config)
-	check(b, err)
+	expect.NoError(b, err)
 	b.Cleanup(pool.Close)
 	execute(b, pool, "CREATE SCHEMA "+schema)
 	b.Cleanup(func() { execute(b, pool, "DROP SCHEMA "+schema+" CASCADE") })
 	store, err := postgres.New(b.Context(), pool, postgres.Options{})
-	check(b, err)
+	expect.NoError(b, err)
 	b.Cleanup(func() { store.Close() })
 	return store, pool
 }
 
 func execute(b *testing.B, pool *pgxpool.Pool, statement string) {
 	_, err := pool.Exec(context.Background(), statement)
-	check(b, err)
+	expect.NoError(b, err)
 }
 
 func newRedis(b *testing.B) storage.Store {
@@ -77,8 +69,8 @@ func newRedis(b *testing.B) storage.Store {
 }
 
 func redisOptions(b *testing.B, variable string) *goredis.Options {
-	options, err := goredis.ParseURL(serviceURL(b, variable))
-	check(b, err)
+	options, err := goredis.ParseURL(expect.Env(b, variable))
+	expect.NoError(b, err)
 	options.ContextTimeoutEnabled = true
 	options.PipelinePoolSize = -1 // or batches would have a second pool
 	return options
@@ -88,7 +80,7 @@ func openRedis(b *testing.B, options *goredis.Options) (storage.Store, *goredis.
 	client := goredis.NewClient(options)
 	b.Cleanup(func() { client.Close() })
 	store, err := redis.New(b.Context(), client, redis.Options{KeyPrefix: newKeyPrefix(b, client)})
-	check(b, err)
+	expect.NoError(b, err)
 	return store, client
 }
 
@@ -101,9 +93,9 @@ func newKeyPrefix(b *testing.B, client *goredis.Client) string {
 		for key := range keys.Vals(ctx) {
 			removals.Del(ctx, key)
 		}
-		check(b, keys.Err())
+		expect.NoError(b, keys.Err())
 		_, err := removals.Exec(ctx)
-		check(b, err)
+		expect.NoError(b, err)
 	})
 	return prefix
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 
 	"github.com/gooauthmcp/go-oauthmcp/enterprise"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
 )
@@ -66,7 +67,7 @@ type managed struct {
 func newManaged(b *testing.B, n int, entitlementTTL time.Duration) *managed {
 	key, sign := newSigner(b, "oauth-id-jag+jwt")
 	keys, err := json.Marshal(jose.JSONWebKeySet{Keys: []jose.JSONWebKey{{Key: key, Algorithm: "ES256", Use: "sig"}}})
-	check(b, err)
+	expect.NoError(b, err)
 	m, tenants := new(managed), make([]enterprise.Tenant, n)
 	for i := range tenants {
 		idp := fmt.Sprintf("https://idp-%d.example.com", i)
@@ -82,7 +83,7 @@ func newManaged(b *testing.B, n int, entitlementTTL time.Duration) *managed {
 		}))
 	}
 	resolver, err := enterprise.Static(tenants...)
-	check(b, err)
+	expect.NoError(b, err)
 
 	cfg := defaults(memory.New())
 	cfg.EntitlementTTL, cfg.Network.Transport = entitlementTTL, everyURL(keys)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/gosdk"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
@@ -71,7 +72,7 @@ func toolCalls(b *testing.B, h http.Handler, all []tokens, callers int) func(*te
 	client.Transport.(*http.Transport).MaxIdleConnsPerHost = callers
 	values := bearers(all)
 	call := func(_, i int) error { return callTool(client, listener.URL+"/mcp", values[i%len(values)]) }
-	check(b, share(len(values), callers, call))
+	expect.NoError(b, share(len(values), callers, call))
 	return func(b *testing.B) { timeCallers(b, callers, call) }
 }
 

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 )
 
 const manyCallers = 256
@@ -48,5 +50,5 @@ func share(n, callers int, call func(caller, i int) error) error {
 func timeCallers(b *testing.B, callers int, call func(caller, i int) error) {
 	b.ReportAllocs()
 	b.ResetTimer()
-	check(b, share(b.N, callers, call))
+	expect.NoError(b, share(b.N, callers, call))
 }

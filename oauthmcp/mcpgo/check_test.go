@@ -6,6 +6,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
 
@@ -40,7 +41,7 @@ func TestACheckHoldsForEachCallOfASession(t *testing.T) {
 				t.Errorf("%+v was allowed", params)
 			}
 		}
-		result := must(c.CallTool(t.Context(), mcp.CallToolRequest{Params: mcp.CallToolParams{Name: "read", Arguments: input{"alice"}}}))
+		result := expect.Value(c.CallTool(t.Context(), mcp.CallToolRequest{Params: mcp.CallToolParams{Name: "read", Arguments: input{"alice"}}}))
 		wantText(t, mcp.GetTextFromContent(result.Content[0]), "alice")
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/mcpgo"
@@ -122,9 +123,9 @@ func (s *site) connect(credential string) (*client.Client, *mcp.InitializeResult
 	if s.legacy {
 		options = append(options, client.WithLegacyProtocolOnly()) //nolint:staticcheck // older clients have sessions
 	}
-	wire := must(transport.NewStreamableHTTP(testkit.Resource, transport.WithHTTPBasicClient(&http.Client{Transport: s}), transport.WithHTTPHeaders(headers)))
+	wire := expect.Value(transport.NewStreamableHTTP(testkit.Resource, transport.WithHTTPBasicClient(&http.Client{Transport: s}), transport.WithHTTPHeaders(headers)))
 	c := client.NewClient(wire, options...)
-	result := must(c.Initialize(s.t.Context(), mcp.InitializeRequest{}))
+	result := expect.Value(c.Initialize(s.t.Context(), mcp.InitializeRequest{}))
 	if mcp.IsModernProtocol(result.ProtocolVersion) == s.legacy {
 		s.t.Fatalf("the client speaks %s", result.ProtocolVersion)
 	}
@@ -172,19 +173,12 @@ func (s *site) listen(credential, session string) func() string {
 		if w.Code != http.StatusOK {
 			s.t.Errorf("the stream got %d %s", w.Code, w.Body)
 		}
-		return string(must(io.ReadAll(w.Body)))
+		return string(expect.Value(io.ReadAll(w.Body)))
 	}
 }
 
 func toolCall(name string) string {
 	return `{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"` + name + `"}}`
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 func wantText(t *testing.T, got, want string) {

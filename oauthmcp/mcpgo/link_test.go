@@ -14,6 +14,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/mcpgo"
 )
@@ -43,7 +44,7 @@ func (p *slowPerson) Elicit(_ context.Context, r mcp.ElicitationRequest) (*mcp.E
 
 func (s *site) linkByText(c *client.Client) {
 	s.t.Helper()
-	result := must(c.CallTool(s.t.Context(), mcp.CallToolRequest{Params: mcp.CallToolParams{Name: "files"}}))
+	result := expect.Value(c.CallTool(s.t.Context(), mcp.CallToolRequest{Params: mcp.CallToolParams{Name: "files"}}))
 	address := regexp.MustCompile(`https://\S+`).FindString(mcp.GetTextFromContent(result.Content[0]))
 	if !result.IsError || address == "" {
 		s.t.Fatalf("got %+v", result)
@@ -71,9 +72,9 @@ func TestLinkIsAskedForByElicitation(t *testing.T) {
 		} else {
 			options = append(options, client.WithElicitationHandler(person))
 		}
-		c := client.NewClient(must(transport.NewStreamableHTTP(testkit.Resource, transport.WithHTTPBasicClient(&http.Client{Transport: s}),
+		c := client.NewClient(expect.Value(transport.NewStreamableHTTP(testkit.Resource, transport.WithHTTPBasicClient(&http.Client{Transport: s}),
 			transport.WithHTTPHeaders(map[string]string{"Authorization": "Bearer " + s.Client().SignIn("alice").AccessToken}))), options...)
-		must(c.Initialize(t.Context(), mcp.InitializeRequest{Params: mcp.InitializeParams{
+		expect.Value(c.Initialize(t.Context(), mcp.InitializeRequest{Params: mcp.InitializeParams{
 			Capabilities: mcp.ClientCapabilities{Elicitation: &mcp.ElicitationCapability{URL: &struct{}{}}},
 		}}))
 

@@ -15,6 +15,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/mcpgo"
@@ -135,14 +136,14 @@ func TestARuleThatNamesNothingRefusesWhatHasNoRule(t *testing.T) {
 		s.tools.AddTool(mcp.NewTool("add_notes"), whoami)
 		addPrompt("summary")
 		wantText(t, s.call(alice, "whoami"), "alice[]")
-		must(alice.GetPrompt(t.Context(), prompt))
+		expect.Value(alice.GetPrompt(t.Context(), prompt))
 	})
 }
 
 func TestFilterToolsListsPrivatelyWhatTheCallerCouldBeAllowed(t *testing.T) {
 	rules := oauthmcp.Rules{Tools: map[string]oauthmcp.Requirement{"job": {Entitlements: []string{"pro"}}}}
 	s := newSite(t, modes["2026-07-28"], withRules(rules), server.WithToolFilter(mcpgo.FilterTools))
-	list := must(s.as("alice").ListToolsByPage(t.Context(), mcp.ListToolsRequest{}))
+	list := expect.Value(s.as("alice").ListToolsByPage(t.Context(), mcp.ListToolsRequest{}))
 	if len(list.Tools) != 2 || list.Tools[0].Name != "wait" || list.CacheScope != mcp.CacheScopePrivate {
 		t.Errorf("got the %s list %v", list.CacheScope, list.Tools)
 	}

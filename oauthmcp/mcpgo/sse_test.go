@@ -11,6 +11,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/server"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 )
 
@@ -29,7 +30,7 @@ func TestAnSSEEndpointThatEchoesItsRequestBindsNoOtherSession(t *testing.T) {
 			w := httptest.NewRecorder()
 			go send(t.Context(), w, "GET", user, "/sse?"+query, "")
 			synctest.Wait()
-			return must(url.Parse(strings.Fields(w.Body.String())[3])).Query()["sessionId"]
+			return expect.Value(url.Parse(strings.Fields(w.Body.String())[3])).Query()["sessionId"]
 		}
 		post := func(user, id string) int {
 			w := httptest.NewRecorder()

@@ -16,6 +16,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
 
@@ -28,7 +29,7 @@ func (s *site) begin(c *client.Client, tool string) string {
 		params["_meta"] = map[string]any{mcp.MetaKeyProtocolVersion: "2026-07-28", mcp.MetaKeyClientCapabilities: map[string]any{}}
 		request.Header = map[string][]string{"Mcp-Method": {"tools/call"}, "Mcp-Name": {tool}}
 	}
-	response := must(c.GetTransport().SendRequest(s.t.Context(), request))
+	response := expect.Value(c.GetTransport().SendRequest(s.t.Context(), request))
 	var created mcp.CreateTaskResult
 	if err := json.Unmarshal(response.Result, &created); err != nil || created.Task.TaskId == "" {
 		s.t.Fatalf("no task in %s: %v, %v", response.Result, response.Error, err)
@@ -48,7 +49,7 @@ func (s *site) status(c *client.Client, id string) string {
 
 func (s *site) wantListed(c *client.Client, want ...string) {
 	s.t.Helper()
-	page := must(c.ListTasksByPage(s.t.Context(), mcp.ListTasksRequest{}))
+	page := expect.Value(c.ListTasksByPage(s.t.Context(), mcp.ListTasksRequest{}))
 	var got []string
 	for _, task := range page.Tasks {
 		got = append(got, task.TaskId)
@@ -77,7 +78,7 @@ func TestATaskBelongsToItsOwner(t *testing.T) {
 			}
 		}
 		wantText(t, s.status(alice, second), "working")
-		must(alice.CancelTask(ctx, cancel))
+		expect.Value(alice.CancelTask(ctx, cancel))
 		wantText(t, s.status(alice, second), "cancelled")
 		if m.legacy {
 			s.wantListed(alice, id, second)
@@ -85,7 +86,7 @@ func TestATaskBelongsToItsOwner(t *testing.T) {
 			for range 4 {
 				s.finish <- struct{}{}
 			}
-			wantText(t, mcp.GetTextFromContent(must(alice.TaskResult(ctx, result)).Content[0]), "alice")
+			wantText(t, mcp.GetTextFromContent(expect.Value(alice.TaskResult(ctx, result)).Content[0]), "alice")
 		}
 	})
 }

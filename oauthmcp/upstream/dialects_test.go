@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/oauth2"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/upstream"
 )
@@ -36,7 +37,7 @@ func TestJSONLabelledAsTextIsReadAsJSON(t *testing.T) {
 		} {
 			f := newFake(idp)
 			f.routes[f.tokenURL] = labelled(label, tt.status, tt.body)
-			p := must(upstream.OAuth(f.plainConfig()))
+			p := expect.Value(upstream.OAuth(f.plainConfig()))
 			if got := identify(t, p, approval(), tt.redeem, ""); tt.redeem == yes && got.Token.AccessToken != "a&b" {
 				t.Errorf("%s: got %+v", tt.body, got.Token)
 			}
@@ -66,7 +67,7 @@ func TestGroupsThatOnlyUserInfoHas(t *testing.T) {
 			f.routes[f.userInfoURL] = reply(200, tt.info)
 			c := f.config()
 			c.Scopes = tt.scopes
-			got := identify(t, must(upstream.OIDC(c)), approval(), tt.want, "")
+			got := identify(t, expect.Value(upstream.OIDC(c)), approval(), tt.want, "")
 			var claims struct {
 				Groups   []string
 				Email    string
@@ -87,7 +88,7 @@ func TestEntraWritesVerifiedAsOne(t *testing.T) {
 	for value, want := range map[any]bool{"1": true, 1: true, "True": true, "0": false, 0: false, "": false, nil: false} {
 		f := newEntra(tenantA, tenantA)
 		f.set(object{"tid": tenantA, "xms_edov": value})
-		if got := identify(t, must(upstream.Entra(tenantA, f.app())), approval(), yes, ""); got.EmailVerified != want {
+		if got := identify(t, expect.Value(upstream.Entra(tenantA, f.app())), approval(), yes, ""); got.EmailVerified != want {
 			t.Errorf("xms_edov %#v: verified is %t", value, got.EmailVerified)
 		}
 	}
@@ -103,7 +104,7 @@ func TestGitHubSecondaryRateLimitIsAnOutage(t *testing.T) {
 			w.Header().Set("X-RateLimit-Remaining", "4999")
 			reply(403, object{"message": message})(w, r)
 		}
-		identify(t, must(upstream.GitHub(f.app())), approval(), want, "")
+		identify(t, expect.Value(upstream.GitHub(f.app())), approval(), want, "")
 	}
 }
 
@@ -125,7 +126,7 @@ func TestOfflineAccessThatTheHostNames(t *testing.T) {
 		if c.Scopes, c.ForceOfflineAccess = []string{"email"}, tt.force; tt.named {
 			c.Scopes = append(c.Scopes, "offline_access")
 		}
-		if got := signInQuery(t, must(upstream.OIDC(c)), signIn).Get("scope"); got != tt.want {
+		if got := signInQuery(t, expect.Value(upstream.OIDC(c)), signIn).Get("scope"); got != tt.want {
 			t.Errorf("%s: got %q, want %q", name, got, tt.want)
 		}
 	}
@@ -146,9 +147,9 @@ func TestDiscoveryAwayFromTheIssuer(t *testing.T) {
 	f := newB2C()
 	c := f.config()
 	c.Issuer, c.DiscoveryURL, c.Scopes = b2cIssuer, f.discoveryURL, []string{"profile"}
-	identify(t, must(upstream.OIDC(c)), approval(), yes, "")
+	identify(t, expect.Value(upstream.OIDC(c)), approval(), yes, "")
 	c.Issuer = "https://contoso.b2clogin.com/" + tenantB + "/v2.0/"
-	identify(t, must(upstream.OIDC(c)), approval(), outage, "must match exactly")
+	identify(t, expect.Value(upstream.OIDC(c)), approval(), outage, "must match exactly")
 	c.DiscoveryURL = "http://contoso.b2clogin.com/metadata"
 	_, err := upstream.OIDC(c)
 	wantAnswer(t, err, outage, "DiscoveryURL must use https")
@@ -156,7 +157,7 @@ func TestDiscoveryAwayFromTheIssuer(t *testing.T) {
 
 func TestAzureB2C(t *testing.T) {
 	f := newB2C()
-	p := must(upstream.AzureB2C(upstream.B2CPolicy{Tenant: "Contoso", TenantID: tenantA, Name: "B2C_1_signin"}, f.app()))
+	p := expect.Value(upstream.AzureB2C(upstream.B2CPolicy{Tenant: "Contoso", TenantID: tenantA, Name: "B2C_1_signin"}, f.app()))
 	if q := signInQuery(t, p, signIn); q.Get("scope") != "openid app offline_access" || q.Has("prompt") {
 		t.Errorf("query: %v", q)
 	}
@@ -171,7 +172,7 @@ func TestSalesforce(t *testing.T) {
 	const login = "https://login.salesforce.com"
 	f := newFake(login)
 	f.set(object{"sub": login + "/id/00D1/0051"})
-	p := must(upstream.Salesforce(login+"/", f.app("api")))
+	p := expect.Value(upstream.Salesforce(login+"/", f.app("api")))
 	if got := signInQuery(t, p, signIn).Get("scope"); got != "openid email profile api offline_access" {
 		t.Errorf("scope: %s", got)
 	}
@@ -191,7 +192,7 @@ func TestGitHubEnterprise(t *testing.T) {
 		f.routes = map[string]http.HandlerFunc{
 			tokenURL: f.routes[githubToken], api + "/user": f.routes[githubUser], api + "/user/emails": f.routes[githubUser+"/emails"],
 		}
-		p := must(upstream.GitHubEnterprise(origin, f.app()))
+		p := expect.Value(upstream.GitHubEnterprise(origin, f.app()))
 		if got := identify(t, p, approval(), yes, ""); got.Issuer != origin+"/login/oauth" || !got.EmailVerified {
 			t.Errorf("got %+v", got)
 		}

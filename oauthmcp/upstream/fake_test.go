@@ -17,6 +17,7 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/upstream"
 )
@@ -36,13 +37,6 @@ var signIn = oauthmcp.ProviderSignIn{
 
 type object = map[string]any
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 // A fake is a provider that a test can bend. Its routes are URLs without a query.
 type fake struct {
 	routes   map[string]http.HandlerFunc
@@ -58,19 +52,19 @@ type fake struct {
 }
 
 func newKey(id string) jose.JSONWebKey {
-	return jose.JSONWebKey{KeyID: id, Algorithm: "ES256", Key: must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))}
+	return jose.JSONWebKey{KeyID: id, Algorithm: "ES256", Key: expect.Value(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))}
 }
 
 func published(key jose.JSONWebKey) (o object) {
-	if err := json.Unmarshal(must(json.Marshal(key.Public())), &o); err != nil {
+	if err := json.Unmarshal(expect.Value(json.Marshal(key.Public())), &o); err != nil {
 		panic(err)
 	}
 	return o
 }
 
 func sign(key jose.JSONWebKey, payload []byte) string {
-	signer := must(jose.NewSigner(jose.SigningKey{Algorithm: jose.SignatureAlgorithm(key.Algorithm), Key: key}, nil))
-	return must(must(signer.Sign(payload)).CompactSerialize())
+	signer := expect.Value(jose.NewSigner(jose.SigningKey{Algorithm: jose.SignatureAlgorithm(key.Algorithm), Key: key}, nil))
+	return expect.Value(expect.Value(signer.Sign(payload)).CompactSerialize())
 }
 
 // newFake returns an OpenID Connect provider whose issuer is base.
@@ -94,7 +88,7 @@ func newFake(base string) *fake {
 		f.discoveryURL: reply(200, f.metadata),
 		f.keysURL:      reply(200, object{"keys": &f.keys}),
 		f.tokenURL: func(w http.ResponseWriter, r *http.Request) {
-			tokenReply(sign(f.key, must(json.Marshal(f.claims))))(w, r)
+			tokenReply(sign(f.key, expect.Value(json.Marshal(f.claims))))(w, r)
 		},
 	}
 	return f
@@ -147,7 +141,7 @@ func (f *fake) config() upstream.OIDCConfig {
 	return upstream.OIDCConfig{ID: "idp", Issuer: idp, ClientID: "app", ClientSecret: clientSecret, HTTPClient: &http.Client{Transport: f}}
 }
 
-func (f *fake) oidc() oauthmcp.Provider { return must(upstream.OIDC(f.config())) }
+func (f *fake) oidc() oauthmcp.Provider { return expect.Value(upstream.OIDC(f.config())) }
 
 // set changes claims; a nil value removes one.
 func (f *fake) set(claims object) {
@@ -166,7 +160,7 @@ func signInQuery(t *testing.T, p oauthmcp.Provider, in oauthmcp.ProviderSignIn) 
 	if err != nil {
 		t.Fatal(err)
 	}
-	return must(url.Parse(u)).Query()
+	return expect.Value(url.Parse(u)).Query()
 }
 
 // An answer is how the server reads a provider's error.

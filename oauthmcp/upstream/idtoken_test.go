@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/upstream"
 )
 
@@ -51,7 +52,7 @@ func TestIDTokenClaims(t *testing.T) {
 			if tt.cause == "" {
 				want = yes
 			}
-			identify(t, must(upstream.OIDC(c)), approval(), want, tt.cause)
+			identify(t, expect.Value(upstream.OIDC(c)), approval(), want, tt.cause)
 		}
 	})
 }
@@ -78,9 +79,9 @@ func TestNonceIsRequired(t *testing.T) {
 
 func TestIDTokenSignature(t *testing.T) {
 	f := newFake(idp)
-	rsaKey := jose.JSONWebKey{KeyID: "rsa", Algorithm: "RS256", Key: must(rsa.GenerateKey(rand.Reader, 2048))}
+	rsaKey := jose.JSONWebKey{KeyID: "rsa", Algorithm: "RS256", Key: expect.Value(rsa.GenerateKey(rand.Reader, 2048))}
 	f.keys = append(f.keys, published(rsaKey), object{"kty": "future", "issuer": "x"})
-	payload, encode := must(json.Marshal(f.claims)), base64.RawURLEncoding.EncodeToString
+	payload, encode := expect.Value(json.Marshal(f.claims)), base64.RawURLEncoding.EncodeToString
 	for _, tt := range []struct {
 		token string
 		want  answer

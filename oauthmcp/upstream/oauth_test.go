@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/oauth2"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/upstream"
 )
@@ -19,7 +20,7 @@ func TestOAuth(t *testing.T) {
 	f := newFake(idp)
 	var user oauthmcp.Identity
 	var failure error
-	p := must(upstream.OAuth(upstream.OAuthConfig{
+	p := expect.Value(upstream.OAuth(upstream.OAuthConfig{
 		ID: "plain", Issuer: idp, RequireIssuer: true, ClientID: "app", ClientSecret: clientSecret,
 		Endpoint: oauth2.Endpoint{AuthURL: idp + "/authorize?v=2", TokenURL: f.tokenURL},
 		Scopes:   []string{"me"}, Params: map[string]string{"duration": "permanent"},
@@ -75,7 +76,7 @@ func TestConfigurationMistakes(t *testing.T) {
 func TestInfoNeverChanges(t *testing.T) {
 	c := newFake(idp).config()
 	c.Scopes, c.ScopesFor = []string{"groups"}, map[string][]string{"notes": {"files"}}
-	p := must(upstream.OIDC(c))
+	p := expect.Value(upstream.OIDC(c))
 	c.Scopes[0], c.ScopesFor["notes"][0] = "x", "x"
 	p.Info().Scopes[0], p.Info().ScopesFor["notes"][0] = "y", "y"
 	p.Info().APIOrigins[0] = "y"

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/oauth2"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/upstream"
 )
@@ -26,7 +27,7 @@ func TestSignInOverLoopback(t *testing.T) {
 	server.Start()
 	defer server.Close()
 	f.set(object{"name": "Alice", "email_verified": true, "tenant": "acme", "hd": "other", "auth_time": 1700000000})
-	p := must(upstream.OIDC(upstream.OIDCConfig{ID: "idp", Issuer: base, ClientID: "app", ClientSecret: clientSecret}))
+	p := expect.Value(upstream.OIDC(upstream.OIDCConfig{ID: "idp", Issuer: base, ClientID: "app", ClientSecret: clientSecret}))
 
 	in := signIn
 	in.Scopes, in.LoginHint = []string{"email", "files"}, "alice"
@@ -45,7 +46,7 @@ func TestSignInOverLoopback(t *testing.T) {
 	got.Token = nil
 	if diff := cmp.Diff(oauthmcp.Identity{
 		Issuer: base, Subject: "alice", Organization: "acme", Email: "alice@example.com", EmailVerified: true,
-		Name: "Alice", SignedInAt: time.Unix(1700000000, 0), Claims: must(json.Marshal(f.claims)),
+		Name: "Alice", SignedInAt: time.Unix(1700000000, 0), Claims: expect.Value(json.Marshal(f.claims)),
 	}, got); diff != "" {
 		t.Error(diff)
 	}
@@ -60,10 +61,10 @@ func TestOfflineAndFresh(t *testing.T) {
 	custom := func(params map[string]string) oauthmcp.Provider {
 		c := newFake(idp).config()
 		c.Params = params
-		return must(upstream.OIDC(c))
+		return expect.Value(upstream.OIDC(c))
 	}
-	google := must(upstream.Google(newFake(googleIssuer).app()))
-	entra := must(upstream.Entra(tenantA, newEntra(tenantA, tenantA).app()))
+	google := expect.Value(upstream.Google(newFake(googleIssuer).app()))
+	entra := expect.Value(upstream.Entra(tenantA, newEntra(tenantA, tenantA).app()))
 	const base, offline = "scope=openid+email+profile", "scope=openid+email+profile+offline_access"
 	for i, tt := range []struct {
 		p              oauthmcp.Provider
@@ -140,7 +141,7 @@ func TestCallbackErrors(t *testing.T) {
 		"code=":                                       bad,
 		"code=a&code=b":                               bad,
 	} {
-		identify(t, f.oidc(), must(url.ParseQuery(query)), want, "")
+		identify(t, f.oidc(), expect.Value(url.ParseQuery(query)), want, "")
 	}
 	if len(f.received(f.tokenURL)) > 0 {
 		t.Error("a code was redeemed")

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/oauth2"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/upstream"
 )
@@ -27,7 +28,7 @@ const (
 
 func TestGoogle(t *testing.T) {
 	f := newFake(googleIssuer)
-	p := must(upstream.Google(f.app()))
+	p := expect.Value(upstream.Google(f.app()))
 	for iss, hd := range map[string]string{googleIssuer: "example.com", "accounts.google.com": ""} {
 		f.set(object{"iss": iss, "hd": hd, "tenant": "other"})
 		if got := identify(t, p, approval(googleIssuer), yes, ""); got.Issuer != googleIssuer || got.Organization != hd {
@@ -84,7 +85,7 @@ func TestEntraTenants(t *testing.T) {
 		if tt.callback != "" {
 			callback = approval(entraIssuer(tt.callback))
 		}
-		p := must(upstream.Entra(strings.ToUpper(tt.authority), f.app()))
+		p := expect.Value(upstream.Entra(strings.ToUpper(tt.authority), f.app()))
 		if tt.cause != "" {
 			identify(t, p, callback, bad, tt.cause)
 		} else if got := identify(t, p, callback, yes, ""); got.Issuer != entraIssuer(tt.tid) || got.Organization != tt.tid {
@@ -97,7 +98,7 @@ func TestEntraEmail(t *testing.T) {
 	for claim, want := range map[string]bool{"xms_edov": true, "email_verified": false} {
 		f := newEntra(tenantA, tenantA)
 		f.set(object{"tid": tenantA, claim: true})
-		if got := identify(t, must(upstream.Entra(tenantA, f.app())), approval(), yes, ""); got.EmailVerified != want {
+		if got := identify(t, expect.Value(upstream.Entra(tenantA, f.app())), approval(), yes, ""); got.EmailVerified != want {
 			t.Errorf("%s: got %+v", claim, got)
 		}
 	}
@@ -126,7 +127,7 @@ func newGitHub() *fake {
 
 func TestGitHub(t *testing.T) {
 	f, in := newGitHub(), signIn
-	p := must(upstream.GitHub(f.app("repo")))
+	p := expect.Value(upstream.GitHub(f.app("repo")))
 	in.LoginHint, in.Fresh = "alice", true
 	if q := signInQuery(t, p, in); q.Get("scope") != "user:email repo" || q.Get("login") != "alice" || q.Get("prompt") != "select_account" {
 		t.Errorf("query: %v", q)
@@ -156,7 +157,7 @@ func TestGitHubErrorsWithStatus200(t *testing.T) {
 	} {
 		f := newGitHub()
 		f.routes[githubToken] = form("error=" + code)
-		p := must(upstream.GitHub(f.app()))
+		p := expect.Value(upstream.GitHub(f.app()))
 		identify(t, p, approval(), want.redeem, "")
 		_, err := p.Refresh(t.Context(), &oauth2.Token{RefreshToken: refreshToken})
 		wantAnswer(t, err, want.refresh, code)
@@ -189,7 +190,7 @@ func TestGitHubAPIFailures(t *testing.T) {
 	} {
 		f := newGitHub()
 		f.routes[githubUser+tt.path] = tt.route
-		if got := identify(t, must(upstream.GitHub(f.app())), approval(), tt.want, ""); got.Email != tt.email || got.EmailVerified {
+		if got := identify(t, expect.Value(upstream.GitHub(f.app())), approval(), tt.want, ""); got.Email != tt.email || got.EmailVerified {
 			t.Errorf("got %+v, want the unverified address %q", got, tt.email)
 		}
 	}
@@ -203,12 +204,12 @@ func TestUsualAPIOrigins(t *testing.T) {
 		provider oauthmcp.Provider
 		want     string
 	}{
-		{must(upstream.GitHub(f.app())), "https://api.github.com https://uploads.github.com"},
-		{must(upstream.Google(f.app())), "https://*.googleapis.com"},
-		{must(upstream.Entra("common", f.app())), "https://graph.microsoft.com"},
-		{must(upstream.OIDC(upstream.OIDCConfig{ID: "sso", Issuer: "https://sso.example/realm", ClientID: "app"})), "https://sso.example"},
-		{must(upstream.OAuth(f.plainConfig())), idp},
-		{must(upstream.GitHub(own)), "https://api.example"},
+		{expect.Value(upstream.GitHub(f.app())), "https://api.github.com https://uploads.github.com"},
+		{expect.Value(upstream.Google(f.app())), "https://*.googleapis.com"},
+		{expect.Value(upstream.Entra("common", f.app())), "https://graph.microsoft.com"},
+		{expect.Value(upstream.OIDC(upstream.OIDCConfig{ID: "sso", Issuer: "https://sso.example/realm", ClientID: "app"})), "https://sso.example"},
+		{expect.Value(upstream.OAuth(f.plainConfig())), idp},
+		{expect.Value(upstream.GitHub(own)), "https://api.example"},
 	} {
 		if info := tc.provider.Info(); strings.Join(info.APIOrigins, " ") != tc.want {
 			t.Errorf("%s: got %v, want %s", info.ID, info.APIOrigins, tc.want)

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/oauth2"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/upstream"
 )
@@ -60,7 +61,7 @@ func TestDeadRefreshTokenIsToldFromAnOutage(t *testing.T) {
 			f.routes[f.tokenURL] = reply(tc.status, object{"ok": false, "error": tc.code, "error_description": tc.description})
 			openID, plain := f.config(), f.plainConfig()
 			openID.InvalidGrantErrors, plain.InvalidGrantErrors = []string{"E1042"}, []string{"E1042"}
-			for _, p := range []oauthmcp.Provider{must(upstream.OIDC(openID)), must(upstream.OAuth(plain))} {
+			for _, p := range []oauthmcp.Provider{expect.Value(upstream.OIDC(openID)), expect.Value(upstream.OAuth(plain))} {
 				_, err := p.Refresh(t.Context(), &oauth2.Token{RefreshToken: refreshToken})
 				wantAnswer(t, err, tc.want, "the token endpoint answered")
 			}
@@ -89,7 +90,7 @@ func TestOfflineAccessIsAskedForWhereItIsListed(t *testing.T) {
 		}
 		c, in := f.config(), signIn
 		c.DisableOfflineAccess, in.IdentifyOnly = tc.disabled, tc.identifyOnly
-		q := signInQuery(t, must(upstream.OIDC(c)), in)
+		q := signInQuery(t, expect.Value(upstream.OIDC(c)), in)
 		if strings.Contains(q.Get("scope"), "offline_access") != tc.want || (q.Get("prompt") == "consent") != tc.want {
 			t.Errorf("%s: %v", name, q)
 		}
@@ -98,7 +99,7 @@ func TestOfflineAccessIsAskedForWhereItIsListed(t *testing.T) {
 	const directory = "11111111-2222-3333-4444-555555555555"
 	f := newFake("https://login.microsoftonline.com/" + directory + "/v2.0")
 	f.metadata["scopes_supported"] = []string{"openid", "offline_access"}
-	if q := signInQuery(t, must(upstream.Entra(directory, f.app())), signIn); !strings.Contains(q.Get("scope"), "offline_access") || q.Has("prompt") {
+	if q := signInQuery(t, expect.Value(upstream.Entra(directory, f.app())), signIn); !strings.Contains(q.Get("scope"), "offline_access") || q.Has("prompt") {
 		t.Errorf("Entra: %v", q)
 	}
 }

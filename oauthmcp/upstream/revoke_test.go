@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/oauth2"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/upstream"
 )
@@ -27,7 +28,7 @@ func TestRevokeByDiscovery(t *testing.T) {
 	inBody := f.config()
 	inBody.AuthStyle = oauth2.AuthStyleInParams
 	revoke(t, f.oidc(), both, yes, "")
-	revoke(t, must(upstream.OIDC(inBody)), accessOnly, yes, "")
+	revoke(t, expect.Value(upstream.OIDC(inBody)), accessOnly, yes, "")
 	first, second := f.received(endpoint)[0], f.received(endpoint)[1]
 	if _, secret, _ := first.BasicAuth(); secret != clientSecret || first.PostForm.Encode() != "token="+refreshToken+"&token_type_hint=refresh_token" {
 		t.Errorf("with HTTP Basic: %v", first.PostForm)
@@ -43,8 +44,8 @@ func TestRevokeAtSlack(t *testing.T) {
 	const endpoint = "https://slack.com/api/auth.revoke"
 	f, token := newSlack(true, true), &oauth2.Token{AccessToken: accessToken, RefreshToken: refreshToken}
 	f.routes[endpoint] = reply(200, object{"ok": true})
-	revoke(t, must(upstream.SlackBot(f.app("commands"))), token, yes, "")
-	person := must(upstream.Slack(f.app("chat:write")))
+	revoke(t, expect.Value(upstream.SlackBot(f.app("commands"))), token, yes, "")
+	person := expect.Value(upstream.Slack(f.app("chat:write")))
 	revoke(t, person, token, yes, "")
 	if got := f.received(endpoint); len(got) != 2 || got[0].Header.Get("Authorization") != "Bearer "+refreshToken {
 		t.Errorf("%d requests, want the person's two tokens and not the bot's", len(got))
@@ -56,7 +57,7 @@ func TestRevokeAtSlack(t *testing.T) {
 func TestGoogleLinkAsksForARefreshToken(t *testing.T) {
 	in := signIn
 	in.ForLink = true
-	if q := signInQuery(t, must(upstream.Google(newFake(googleIssuer).app())), in); q.Get("access_type") != "offline" || q.Get("prompt") != "consent" {
+	if q := signInQuery(t, expect.Value(upstream.Google(newFake(googleIssuer).app())), in); q.Get("access_type") != "offline" || q.Get("prompt") != "consent" {
 		t.Errorf("query: %v", q)
 	}
 }
@@ -65,7 +66,7 @@ func TestOnlyA401FromTheProviderMakesATokenDead(t *testing.T) {
 	for status, want := range map[int]answer{200: yes, 401: denied, 403: outage, 503: outage} {
 		f, github := newFake(idp), newGitHub()
 		f.routes[f.userInfoURL], github.routes[githubUser] = reply(status, object{}), reply(status, object{"id": 7})
-		for _, p := range []oauthmcp.Provider{f.oidc(), must(upstream.GitHub(github.app()))} {
+		for _, p := range []oauthmcp.Provider{f.oidc(), expect.Value(upstream.GitHub(github.app()))} {
 			wantAnswer(t, p.(oauthmcp.TokenChecker).CheckToken(t.Context(), &oauth2.Token{AccessToken: accessToken}), want, "")
 		}
 	}

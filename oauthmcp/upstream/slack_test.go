@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/oauth2"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/upstream"
 )
@@ -35,7 +36,7 @@ func newSlack(bot, person bool) *fake {
 func TestSlackKeepsThePersonsToken(t *testing.T) {
 	for _, withBot := range []bool{true, false} {
 		f := newSlack(withBot, true)
-		for _, p := range []oauthmcp.Provider{must(upstream.Slack(f.app("chat:write"))), must(upstream.OAuth(f.plainConfig()))} {
+		for _, p := range []oauthmcp.Provider{expect.Value(upstream.Slack(f.app("chat:write"))), expect.Value(upstream.OAuth(f.plainConfig()))} {
 			got := identify(t, p, approval(), yes, "").Token
 			if got.AccessToken != "xoxp" || got.Type() != "Bearer" || got.Extra("scope") != "chat:write,search:read" ||
 				got.RefreshToken != "" || !got.Expiry.IsZero() {
@@ -53,18 +54,18 @@ func TestSlackKeepsTheBotsTokenOnlyIfAsked(t *testing.T) {
 		f := newSlack(true, withPerson)
 		plain := f.plainConfig()
 		plain.BotToken = true
-		for _, p := range []oauthmcp.Provider{must(upstream.SlackBot(f.app("commands"))), must(upstream.OAuth(plain))} {
+		for _, p := range []oauthmcp.Provider{expect.Value(upstream.SlackBot(f.app("commands"))), expect.Value(upstream.OAuth(plain))} {
 			if got := identify(t, p, approval(), yes, "").Token; got.AccessToken != "xoxb" || got.Type() != "Bearer" || got.RefreshToken != "xoxe-bot" {
 				t.Errorf("%s: got %+v", p.Info().ID, got)
 			}
 		}
 	}
-	identify(t, must(upstream.OAuth(newSlack(true, false).plainConfig())), approval(), outage, "set BotToken")
+	identify(t, expect.Value(upstream.OAuth(newSlack(true, false).plainConfig())), approval(), outage, "set BotToken")
 }
 
 func TestSlackSignIn(t *testing.T) {
 	f := newSlack(true, true)
-	person, bot := must(upstream.Slack(f.app("chat:write", "search:read"))), must(upstream.SlackBot(f.app("commands", "chat:write")))
+	person, bot := expect.Value(upstream.Slack(f.app("chat:write", "search:read"))), expect.Value(upstream.SlackBot(f.app("commands", "chat:write")))
 	if q := signInQuery(t, person, signIn); q.Get("user_scope") != "chat:write,search:read" || q.Has("scope") {
 		t.Errorf("query: %v", q)
 	}
@@ -92,7 +93,7 @@ func TestSlackSignIn(t *testing.T) {
 func TestSlackRefreshAnswersAreFlat(t *testing.T) {
 	f := newSlack(false, true)
 	f.routes[slackToken] = reply(200, object{"ok": true, "access_token": "xoxp-2", "refresh_token": "xoxe-2", "token_type": "user", "expires_in": 43200})
-	got, err := must(upstream.Slack(f.app("chat:write"))).Refresh(t.Context(), &oauth2.Token{RefreshToken: refreshToken})
+	got, err := expect.Value(upstream.Slack(f.app("chat:write"))).Refresh(t.Context(), &oauth2.Token{RefreshToken: refreshToken})
 	if err != nil || got.AccessToken != "xoxp-2" || got.RefreshToken != "xoxe-2" || got.Type() != "Bearer" || got.Expiry.IsZero() {
 		t.Errorf("got %+v, %v", got, err)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/oauth2"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/upstream"
 )
 
@@ -97,7 +98,7 @@ func TestAuthStyle(t *testing.T) {
 		f.metadata["token_endpoint_auth_methods_supported"] = tt.methods
 		c := f.config()
 		c.AuthStyle, c.ClientSecret = tt.style, tt.secret
-		identify(t, must(upstream.OIDC(c)), approval(), yes, "")
+		identify(t, expect.Value(upstream.OIDC(c)), approval(), yes, "")
 		r := f.received(f.tokenURL)[0]
 		id, secret, basic := r.BasicAuth()
 		id, secret = id+r.PostForm.Get("client_id"), secret+r.PostForm.Get("client_secret")

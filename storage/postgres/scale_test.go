@@ -48,45 +48,53 @@ func addUsers(t testing.TB, s *Store, n int) {
 	expect.NoError(t, s.PutEntry(t.Context(), groups, storage.Entry{ID: everyone, Version: 1, Name: everyone}, all))
 }
 
-func TestNoCallReadsManyRows(t *testing.T) {
-	const rows = 2000
+// underEachPlan runs a test with each kind of query plan, with statistics and without. The test calls
+// analyze once it has added its rows.
+func underEachPlan(t *testing.T, test func(t *testing.T, s *Store, analyze func())) {
 	for _, plans := range []string{"force_custom_plan", "force_generic_plan"} {
-		for statistics, analyze := range map[string]string{"no statistics": "SELECT", "statistics": "ANALYZE " + allTables} {
+		for statistics, statement := range map[string]string{"no statistics": "SELECT", "statistics": "ANALYZE " + allTables} {
 			t.Run(plans+", "+statistics, func(t *testing.T) {
 				config := newSchema(t)
 				config.MaxConns = 1
 				config.ConnConfig.RuntimeParams["plan_cache_mode"] = plans
 				s := newStore(t, config, Options{})
-				addGrants(t, s, rows)
-				addUsers(t, s, rows)
-				execute(t, s.pools.host, `INSERT INTO oauthmcp_clients (issuer, id, name, self_registered, jwks, jwks_uri)
-					SELECT issuer, id, '', true, '', '' FROM oauthmcp_grants;
-					INSERT INTO oauthmcp_codes SELECT issuer, id, expires_at FROM oauthmcp_grants;
-					INSERT INTO oauthmcp_marks SELECT issuer, id, 1 FROM oauthmcp_grants`)
-				execute(t, s.pools.host, analyze)
-
-				rowsRead := func() int {
-					execute(t, s.pools.host, `SELECT pg_stat_force_next_flush()`)
-					return count(t, s.pools.host, `SELECT
-						(SELECT sum(seq_tup_read) FROM pg_stat_user_tables WHERE schemaname = current_schema) +
-						(SELECT sum(idx_tup_read) FROM pg_stat_user_indexes WHERE schemaname = current_schema)`)
-				}
-				start := rowsRead()
-				before := start
-				for _, c := range append(storeCalls(t.Context(), s), directoryCalls(t.Context(), s)...) {
-					expect.NoError(t, c.run())
-					after := rowsRead()
-					if after-before > 50 {
-						t.Errorf("%s read %d rows", c.name, after-before)
-					}
-					before = after
-				}
-				if before == start {
-					t.Error("the server counts no rows; is track_counts off?")
-				}
+				test(t, s, func() { execute(t, s.pools.host, statement) })
 			})
 		}
 	}
+}
+
+func TestNoCallReadsManyRows(t *testing.T) {
+	const rows = 2000
+	underEachPlan(t, func(t *testing.T, s *Store, analyze func()) {
+		addGrants(t, s, rows)
+		addUsers(t, s, rows)
+		execute(t, s.pools.host, `INSERT INTO oauthmcp_clients (issuer, id, name, self_registered, jwks, jwks_uri)
+					SELECT issuer, id, '', true, '', '' FROM oauthmcp_grants;
+					INSERT INTO oauthmcp_codes SELECT issuer, id, expires_at FROM oauthmcp_grants;
+					INSERT INTO oauthmcp_marks SELECT issuer, id, 1 FROM oauthmcp_grants`)
+		analyze()
+
+		rowsRead := func() int {
+			execute(t, s.pools.host, `SELECT pg_stat_force_next_flush()`)
+			return count(t, s.pools.host, `SELECT
+						(SELECT sum(seq_tup_read) FROM pg_stat_user_tables WHERE schemaname = current_schema) +
+						(SELECT sum(idx_tup_read) FROM pg_stat_user_indexes WHERE schemaname = current_schema)`)
+		}
+		start := rowsRead()
+		before := start
+		for _, c := range append(storeCalls(t.Context(), s), directoryCalls(t.Context(), s)...) {
+			expect.NoError(t, c.run())
+			after := rowsRead()
+			if after-before > 50 {
+				t.Errorf("%s read %d rows", c.name, after-before)
+			}
+			before = after
+		}
+		if before == start {
+			t.Error("the server counts no rows; is track_counts off?")
+		}
+	})
 }
 
 const allTables = `oauthmcp_clients, oauthmcp_codes, oauthmcp_grants, oauthmcp_grant_indexes, oauthmcp_marks,

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/e2e/harness"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 )
 
 // ChatGPT cannot run offline. This replays what its documentation and others' reports say that it
@@ -81,7 +82,7 @@ func TestAReplayOfChatGPTLinkingToolByTool(t *testing.T) {
 			Sub, Email string
 			Verified   bool `json:"email_verified"`
 		}
-		must(t, json.Unmarshal(c.send("GET", c.metadata.UserInfo, ""), &person))
+		expect.NoError(t, json.Unmarshal(c.send("GET", c.metadata.UserInfo, ""), &person))
 		if subs = append(subs, person.Sub); person.Email != "alice@example.com" || !person.Verified || person.Sub != subs[0] {
 			t.Errorf("UserInfo has %+v, and had the sub %s", person, subs[0])
 		}
@@ -90,11 +91,11 @@ func TestAReplayOfChatGPTLinkingToolByTool(t *testing.T) {
 
 func startChatGPT(t *testing.T) *chatGPT {
 	private, err := rsa.GenerateKey(rand.Reader, 2048)
-	must(t, err)
+	expect.NoError(t, err)
 	c := &chatGPT{t: t, key: jose.JSONWebKey{Key: private, KeyID: "k"}, browser: harness.NewUserAgent("alice")}
 	c.browser.StopAt = chatGPTCallback
 	public, err := json.Marshal(c.key.Public())
-	must(t, err)
+	expect.NoError(t, err)
 	documents := filepath.Join(t.TempDir(), "documents.json")
 	harness.WriteFile(t, documents, fmt.Sprintf(`[{"client_id":%q,"client_name":"ChatGPT","redirect_uris":[%q],"jwks":{"keys":[%s]},
 		"token_endpoint_auth_method":"private_key_jwt","token_endpoint_auth_methods_supported":["none","private_key_jwt"]}]`,
@@ -107,13 +108,13 @@ func startChatGPT(t *testing.T) *chatGPT {
 func (c *chatGPT) send(method, address, body string) []byte {
 	c.t.Helper()
 	r, err := http.NewRequestWithContext(c.t.Context(), method, address, strings.NewReader(body))
-	must(c.t, err)
+	expect.NoError(c.t, err)
 	r.Header = http.Header{"User-Agent": {"openai-mcp/1.0.0"}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
 	if c.accessToken != "" {
 		r.Header.Set("Authorization", "Bearer "+c.accessToken)
 	}
 	resp, err := http.DefaultClient.Do(r)
-	must(c.t, err)
+	expect.NoError(c.t, err)
 	defer resp.Body.Close()
 	answer, err := io.ReadAll(resp.Body)
 	if err != nil || resp.StatusCode != http.StatusOK {
@@ -153,8 +154,8 @@ func (c *chatGPT) link(challenge string) {
 		Resource string
 		Issuers  []string `json:"authorization_servers"`
 	}
-	must(t, json.Unmarshal(c.send("GET", param("resource_metadata"), ""), &resource))
-	must(t, json.Unmarshal(c.send("GET", resource.Issuers[0]+"/.well-known/openid-configuration", ""), &c.metadata))
+	expect.NoError(t, json.Unmarshal(c.send("GET", param("resource_metadata"), ""), &resource))
+	expect.NoError(t, json.Unmarshal(c.send("GET", resource.Issuers[0]+"/.well-known/openid-configuration", ""), &c.metadata))
 
 	config := oauth2.Config{
 		ClientID: chatGPTDocument, RedirectURL: chatGPTCallback, Scopes: strings.Fields(param("scope")),
@@ -167,23 +168,23 @@ func (c *chatGPT) link(challenge string) {
 	}
 	state, verifier, audience := strings.Repeat("s", 521), oauth2.GenerateVerifier(), oauth2.SetAuthURLParam("resource", resource.Resource)
 	page, err := c.browser.Approve(config.AuthCodeURL(state, audience, oauth2.S256ChallengeOption(verifier), oauth2.SetAuthURLParam("id_token_hint", c.idToken)))
-	must(t, err)
+	expect.NoError(t, err)
 	answer := page.URL.Query()
 	if answer.Get("state") != state || answer.Get("iss") != resource.Issuers[0] {
 		t.Fatalf("the browser is at %s: %s", page.URL, page.Body)
 	}
 
 	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.RS256, Key: c.key}, new(jose.SignerOptions).WithType("JWT"))
-	must(t, err)
+	expect.NoError(t, err)
 	assertion, err := jwt.Signed(signer).Claims(jwt.Claims{
 		Issuer: chatGPTDocument, Subject: chatGPTDocument, Audience: jwt.Audience{c.metadata.Token}, ID: rand.Text(),
 		IssuedAt: jwt.NewNumericDate(time.Now()), Expiry: jwt.NewNumericDate(time.Now().Add(time.Minute)),
 	}).Serialize()
-	must(t, err)
+	expect.NoError(t, err)
 	token, err := config.Exchange(t.Context(), answer.Get("code"), audience, oauth2.VerifierOption(verifier),
 		oauth2.SetAuthURLParam("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"),
 		oauth2.SetAuthURLParam("client_assertion", assertion))
-	must(t, err)
+	expect.NoError(t, err)
 	c.accessToken = token.AccessToken
 	if c.idToken, _ = token.Extra("id_token").(string); c.idToken == "" {
 		t.Fatal("the response has no ID token")

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/e2e/harness"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 )
 
 func TestMain(m *testing.M) { harness.MainIsolated(m) }
@@ -107,7 +108,7 @@ func TestStepUp(t *testing.T) {
 			var asked []string
 			for _, address := range d.Opened() {
 				request, err := url.Parse(address)
-				must(t, err)
+				expect.NoError(t, err)
 				asked = append(asked, request.Query().Get("scope"))
 			}
 			if want := []string{"notes:read", "notes:read notes:write"}; !slices.Equal(asked, want) {

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/e2e/harness"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 )
 
 // TestConformance runs the authorization server scenarios of the official MCP
@@ -14,7 +15,7 @@ func TestConformance(t *testing.T) {
 		d := newDesktop(t, server, "alice")
 		suite := d.Start(harness.NodeModule(t, ".bin/conformance"), "authorization",
 			"--url", server.Issuer, "--resource", server.Resource, "--client-id", testDocument)
-		must(t, d.approve(suite.Expect(`(` + regexp.QuoteMeta(server.Issuer) + `/oauth/authorize\?\S+)\s`)[1]))
+		expect.NoError(t, d.approve(suite.Expect(`(` + regexp.QuoteMeta(server.Issuer) + `/oauth/authorize\?\S+)\s`)[1]))
 		suite.Wait()
 		// The suite also exits with 0 when it skips a check.
 		suite.Expect(`Total: 3 passed, 0 failed`)

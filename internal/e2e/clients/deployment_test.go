@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/e2e/harness"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 )
 
 // accessTTL is short enough to wait for, and long enough for a slow client to
@@ -52,7 +53,7 @@ func startBehindNginx(t *testing.T, host string) *deployment {
 	dir := t.TempDir()
 	roots := writeCertificates(t, dir, host)
 	template, err := os.ReadFile(testdata(t, "nginx.conf"))
-	must(t, err)
+	expect.NoError(t, err)
 	config := filepath.Join(dir, "nginx.conf")
 	harness.WriteFile(t, config, strings.Replace(string(template), "BACKEND", server.URL, 1))
 
@@ -71,9 +72,9 @@ func startBehindNginx(t *testing.T, host string) *deployment {
 // refuse a server certificate that is its own authority.
 func writeCertificates(t *testing.T, dir, host string) *x509.CertPool {
 	caKey, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	expect.NoError(t, err)
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	expect.NoError(t, err)
 	from, until := time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
 	ca := &x509.Certificate{
 		Subject: pkix.Name{CommonName: "Test authority"}, NotBefore: from, NotAfter: until,
@@ -84,7 +85,7 @@ func writeCertificates(t *testing.T, dir, host string) *x509.CertPool {
 		DNSNames: []string{host}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
 	encode := func(label string, der []byte, err error) string {
-		must(t, err)
+		expect.NoError(t, err)
 		return string(pem.EncodeToMemory(&pem.Block{Type: label, Bytes: der}))
 	}
 	der, err := x509.CreateCertificate(rand.Reader, ca, ca, caKey.Public(), caKey)
@@ -102,13 +103,6 @@ func writeCertificates(t *testing.T, dir, host string) *x509.CertPool {
 
 func testdata(t *testing.T, name string) string {
 	path, err := filepath.Abs(filepath.Join("testdata", name))
-	must(t, err)
+	expect.NoError(t, err)
 	return path
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

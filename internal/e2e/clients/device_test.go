@@ -11,6 +11,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/e2e/harness"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 )
 
 // approveDevice has the person sign in, type the code and allow, as they would on their phone.
@@ -19,12 +20,12 @@ func (d *desktop) approveDevice(address, userCode string) {
 	phone := harness.NewUserAgent(d.user)
 	page, err := phone.Get(address)
 	for _, entries := range []url.Values{{"user": {d.user}}, {"user_code": {userCode}}, {"decision": {"allow"}}} {
-		if must(d.t, err); len(page.Forms) == 0 {
+		if expect.NoError(d.t, err); len(page.Forms) == 0 {
 			d.t.Fatalf("nowhere to send %v at %s:\n%s", entries, page.URL, page.Body)
 		}
 		page, err = phone.Submit(page.Forms[0], entries)
 	}
-	must(d.t, err)
+	expect.NoError(d.t, err)
 	d.wantText(page.Body, "You have allowed the device")
 }
 
@@ -62,17 +63,17 @@ func TestDeviceFlow(t *testing.T) {
 			DeviceAuthURL: server.Issuer + "/oauth/device-authorization", TokenURL: server.Issuer + "/oauth/token",
 		}}
 		started, err := config.DeviceAuth(t.Context(), oauth2.SetAuthURLParam("resource", server.Resource))
-		must(t, err)
+		expect.NoError(t, err)
 		newDesktop(t, server, "bob").approveDevice(started.VerificationURI, started.UserCode)
 		token, err := config.DeviceAccessToken(t.Context(), started)
-		must(t, err)
+		expect.NoError(t, err)
 
 		token.AccessToken = "" // so that it refreshes
 		call, err := http.NewRequest(http.MethodPost, server.Resource, strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"ping"}`))
-		must(t, err)
+		expect.NoError(t, err)
 		call.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
 		resp, err := config.Client(t.Context(), token).Do(call)
-		must(t, err)
+		expect.NoError(t, err)
 		defer resp.Body.Close()
 		if resp.StatusCode != http.StatusOK {
 			t.Errorf("a call got %s", resp.Status)

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/e2e/harness"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 )
 
 // geminiResponses stand in for the model: it asks for a tool, and is then done.
@@ -32,7 +33,7 @@ func gemini(d *desktop) program {
 		}
 		p.Wait()
 		var event struct{ Output string }
-		must(d.t, json.Unmarshal([]byte(p.Expect(`\{"type":"tool_result".*\}`)[0]), &event))
+		expect.NoError(d.t, json.Unmarshal([]byte(p.Expect(`\{"type":"tool_result".*\}`)[0]), &event))
 		return event.Output
 	}}
 }

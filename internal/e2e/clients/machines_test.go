@@ -18,6 +18,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/e2e/harness"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/oauthmcptest"
 	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
@@ -51,9 +52,9 @@ func (m *machine) send(request, clientID, secret string, params map[string]strin
 	m.t.Helper()
 	m.sent++
 	line, err := json.Marshal(map[string]any{"id": m.sent, "request": request, "client_id": clientID, "secret": secret, "params": params})
-	must(m.t, err)
+	expect.NoError(m.t, err)
 	m.process.Send(string(line))
-	must(m.t, json.Unmarshal([]byte(m.process.Expect(fmt.Sprintf(`(?m)^\{"id":%d,.*\n`, m.sent))[0]), &answer))
+	expect.NoError(m.t, json.Unmarshal([]byte(m.process.Expect(fmt.Sprintf(`(?m)^\{"id":%d,.*\n`, m.sent))[0]), &answer))
 	return answer
 }
 
@@ -76,9 +77,9 @@ func whoamiAt(t *testing.T, resource, token string) (string, error) {
 // savedToken returns the access token that a script has kept.
 func (d *desktop) savedToken() string {
 	text, err := os.ReadFile(filepath.Join(d.Home, "saved.json"))
-	must(d.t, err)
+	expect.NoError(d.t, err)
 	var saved struct{ Tokens machineAnswer }
-	must(d.t, json.Unmarshal(text, &saved))
+	expect.NoError(d.t, json.Unmarshal(text, &saved))
 	return saved.Tokens.AccessToken
 }
 
@@ -106,13 +107,13 @@ func TestMachinesAtFullserver(t *testing.T) {
 		}, &oauthex.ClientCredentials{ClientID: "notes-server", ClientSecretAuth: &oauthex.ClientSecretAuth{ClientSecret: machineSecret}}, nil)
 	}
 	byGoSDK, err := exchange(subject, "notes:read")
-	must(t, err)
+	expect.NoError(t, err)
 	byOAuth4WebAPI := m.send(oauthex.GrantTypeTokenExchange, "notes-server", machineSecret, map[string]string{
 		"subject_token": subject, "subject_token_type": accessTokenType, "resource": archive,
 	})
 	for _, token := range []string{byGoSDK.AccessToken, byOAuth4WebAPI.AccessToken} {
 		text, err := whoamiAt(t, archive, token)
-		must(t, err)
+		expect.NoError(t, err)
 		d.checkIdentity(text, "")
 		d.wantText(text, `"actor":"notes-server"`)
 		if text, err := whoamiAt(t, server.Resource, token); err == nil {
@@ -151,7 +152,7 @@ func serveIssuer(t *testing.T, path string, configure func(*oauthmcp.Config)) *o
 	}
 	configure(&cfg)
 	srv, err := oauthmcp.New(cfg)
-	must(t, err)
+	expect.NoError(t, err)
 	srv.Mount(mux)
 	return srv
 }
@@ -171,17 +172,17 @@ func TestPythonServerTrustsUsByIntrospection(t *testing.T) {
 		})
 	})
 	_, port, err := net.SplitHostPort(addr)
-	must(t, err)
+	expect.NoError(t, err)
 	harness.NewSandbox(t).Start(harness.Python(t), testdata(t, "introspecting.py"), port, srv.Issuer(), "python", machineSecret).AwaitListening(addr)
 
 	d := newDesktop(t, &deployment{Server: &harness.Server{Resource: resource}}, "alice")
 	d.checkIdentity(typeScriptSDKv1(d).call(whoami), "")
 	token := d.savedToken()
 	text, err := whoamiAt(t, resource, token)
-	must(t, err)
+	expect.NoError(t, err)
 	d.checkIdentity(text, "")
 
-	must(t, srv.RevokeGrants(t.Context(), oauthmcp.Selector{Subject: "alice"}))
+	expect.NoError(t, srv.RevokeGrants(t.Context(), oauthmcp.Selector{Subject: "alice"}))
 	if text, err := whoamiAt(t, resource, token); err == nil || !strings.Contains(err.Error(), "Unauthorized") {
 		t.Errorf("after a revocation, the Python server answers %q, %v", text, err)
 	}

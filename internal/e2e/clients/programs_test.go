@@ -7,6 +7,7 @@ import (
 	"runtime"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/e2e/harness"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 )
 
 // npmArch is npm's name for this processor. Claude Code and OpenCode are run
@@ -81,7 +82,7 @@ func openCode(d *desktop) program {
 	return program{call: func(t tool) string {
 		// OpenCode can exit with its credentials locked. The next run then gives
 		// up on the server in the minute that it takes the lock to go stale.
-		must(d.t, os.RemoveAll(filepath.Join(d.Home, ".local/state/opencode/locks")))
+		expect.NoError(d.t, os.RemoveAll(filepath.Join(d.Home, ".local/state/opencode/locks")))
 		return model.call(t, func() { d.Run(opencode, "run", "--pure", "-m", "anthropic/m", "Go on.") })
 	}}
 }

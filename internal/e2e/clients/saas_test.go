@@ -9,22 +9,23 @@ import (
 	"testing"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/e2e/harness"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 )
 
 // One process of examples/saas gets its customers while it runs. The client is the TypeScript SDK.
 func TestSaaS(t *testing.T) {
 	program, err := harness.BuildExample("saas", t.TempDir())
-	must(t, err)
+	expect.NoError(t, err)
 	cmd := exec.Command(program, "-addr", "127.0.0.1:0", "-demo-login", "-allow-loopback-fetch")
 	cmd.Env = []string{"ADMIN_TOKEN=admin"}
 	server := harness.StartExample(t, cmd, "")
 
 	put := func(id, body string) {
 		req, err := http.NewRequest(http.MethodPut, server.URL+"/admin/customers/"+id, strings.NewReader(body))
-		must(t, err)
+		expect.NoError(t, err)
 		req.Header.Set("Authorization", "Bearer admin")
 		resp, err := http.DefaultClient.Do(req)
-		must(t, err)
+		expect.NoError(t, err)
 		resp.Body.Close()
 		if resp.StatusCode != http.StatusNoContent {
 			t.Fatalf("making %s: %s", id, resp.Status)
@@ -38,13 +39,13 @@ func TestSaaS(t *testing.T) {
 		browser := harness.NewUserAgent("")
 		page, err := browser.Get(d.Opened()[0])
 		for _, entries := range answers {
-			must(t, err)
+			expect.NoError(t, err)
 			if len(page.Forms) == 0 {
 				t.Fatalf("no form at %s: %d %s", page.URL, page.Status, page.Body)
 			}
 			page, err = browser.Submit(page.Forms[0], entries)
 		}
-		must(t, err)
+		expect.NoError(t, err)
 		got := d.printedResult(p)
 		for _, part := range want {
 			if !strings.Contains(got, part) {
@@ -62,7 +63,7 @@ func TestSaaS(t *testing.T) {
 
 	harness.NodeModule(t, "oidc-provider")
 	script, err := filepath.Abs("../oidc/testdata/provider.js")
-	must(t, err)
+	expect.NoError(t, err)
 	addr := harness.FreeAddr(t)
 	harness.NewSandbox(t).Start("node", script, addr, server.Issuer+"/oauth/callback/sso/initech").AwaitListening(addr)
 	put("initech", `{"name":"Initech","sso":{"issuer":"http://`+addr+`","client_id":"notes","client_secret":"a secret with spaces & symbols/+"}}`)

@@ -18,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
 
@@ -63,11 +64,11 @@ func (d documents) RoundTrip(r *http.Request) (*http.Response, error) {
 func TestReplayedWorkloadTokens(t *testing.T) {
 	t.Parallel()
 	rsaKey, err := rsa.GenerateKey(rand.Reader, 2048)
-	must(t, err)
+	expect.NoError(t, err)
 	ecKey, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	expect.NoError(t, err)
 	point, err := ecKey.PublicKey.Bytes()
-	must(t, err)
+	expect.NoError(t, err)
 	keySet := fmt.Sprintf(`{"keys":[{"use":"sig","kty":"RSA","kid":"rsa","alg":"RS256","n":%q,"e":"AQAB"}]}`, base64URL(rsaKey.N.Bytes()))
 	bundle := fmt.Sprintf(`{"keys":[{"use":"x509-svid","kty":"RSA","n":%q,"e":"AQAB"},{"use":"jwt-svid","kty":"EC","kid":"ec","crv":"P-256","x":%q,"y":%q}],
 		"spiffe_sequence":1,"spiffe_refresh_hint":300}`, base64URL(rsaKey.N.Bytes()), base64URL(point[1:33]), base64URL(point[33:]))
@@ -92,11 +93,11 @@ func TestReplayedWorkloadTokens(t *testing.T) {
 		sum := sha256.Sum256([]byte(input))
 		if strings.Contains(header, "RS256") {
 			signature, err := rsaKey.Sign(rand.Reader, sum[:], crypto.SHA256)
-			must(t, err)
+			expect.NoError(t, err)
 			return input + "." + base64URL(signature)
 		}
 		r, s, err := ecdsa.Sign(rand.Reader, ecKey, sum[:])
-		must(t, err)
+		expect.NoError(t, err)
 		return input + "." + base64URL(slices.Concat(r.FillBytes(make([]byte, 32)), s.FillBytes(make([]byte, 32))))
 	}
 

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 )
 
 var record = flag.String("record", "", "record today's format in this `folder`, which has only a tenants.json")
@@ -33,7 +35,7 @@ var engines = map[string]engine{
 }
 
 func TestFormats(t *testing.T) {
-	formats := must(filepath.Glob("testdata/format*"))
+	formats := expect.Value(filepath.Glob("testdata/format*"))
 	if len(formats) == 0 {
 		t.Fatal("there is no data")
 	}
@@ -70,18 +72,11 @@ func (e engine) check(t *testing.T, dir, file string, h held) {
 	})
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func writeJSON[T any](t *testing.T, file string, value T) {
-	check(t, os.WriteFile(file, append(must(json.MarshalIndent(value, "", " ")), '\n'), 0o644))
+	expect.NoError(t, os.WriteFile(file, append(expect.Value(json.MarshalIndent(value, "", " ")), '\n'), 0o644))
 }
 
 func readJSON[T any](t *testing.T, file string) (value T) {
-	check(t, json.Unmarshal(must(os.ReadFile(file)), &value))
+	expect.NoError(t, json.Unmarshal(expect.Value(os.ReadFile(file)), &value))
 	return value
 }

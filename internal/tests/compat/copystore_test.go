@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/copystore"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/pgtest"
 	"github.com/gooauthmcp/go-oauthmcp/storage/postgres"
 )
@@ -16,19 +17,19 @@ import (
 func copyToPostgres(t *testing.T, path string) fullStore {
 	to := pgtest.NewSchema(t)
 	_, err := copystore.Copy(t.Context(), copystore.Options{Path: path, URL: to.URL, Progress: func(copystore.Progress) {}})
-	check(t, err)
-	pool := must(pgxpool.New(t.Context(), to.URL))
+	expect.NoError(t, err)
+	pool := expect.Value(pgxpool.New(t.Context(), to.URL))
 	t.Cleanup(pool.Close)
-	store := must(postgres.New(t.Context(), pool, postgres.Options{}))
+	store := expect.Value(postgres.New(t.Context(), pool, postgres.Options{}))
 	t.Cleanup(func() { store.Close() })
 	return store
 }
 
 func TestEachFormatCanBeCopiedToPostgres(t *testing.T) {
-	for _, dir := range must(filepath.Glob("testdata/format*")) {
+	for _, dir := range expect.Value(filepath.Glob("testdata/format*")) {
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "oauth.db")
-			check(t, os.WriteFile(path, must(os.ReadFile(filepath.Join(dir, "sqlite.db"))), 0o600))
+			expect.NoError(t, os.WriteFile(path, expect.Value(os.ReadFile(filepath.Join(dir, "sqlite.db"))), 0o600))
 			newWorld(t, dir, copyToPostgres(t, path)).use(t, readJSON[held](t, filepath.Join(dir, "sqlite.held.json")))
 		})
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/examples/customstore"
 	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/oauthmcptest"
@@ -21,14 +22,14 @@ func TestCustomStoreServesEveryFeature(t *testing.T) {
 		const platformURL = "https://platform.example"
 		dir := t.TempDir()
 		start := func() product {
-			return newProduct(t, must(customstore.Open(dir)), testkit.WithDPoP, testkit.WithResourceServer, func(c *oauthmcp.Config) {
+			return newProduct(t, expect.Value(customstore.Open(dir)), testkit.WithDPoP, testkit.WithResourceServer, func(c *oauthmcp.Config) {
 				c.Clients = append(c.Clients, oauthmcp.Client{ID: "job", Workload: &oauthmcp.Workload{Issuer: platformURL, Subject: "main"}})
 			})
 		}
 		held := start().fill()
 		p := start()
 		p.use(held)
-		check(t, p.Check(t.Context()))
+		expect.NoError(t, p.Check(t.Context()))
 
 		key := testkit.NewProofKey()
 		bound := p.Register("").With(key)

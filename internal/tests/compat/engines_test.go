@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	goredis "github.com/redis/go-redis/v9"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/storage/postgres"
 	"github.com/gooauthmcp/go-oauthmcp/storage/redis"
 	"github.com/gooauthmcp/go-oauthmcp/storage/sqlite"
@@ -22,13 +23,13 @@ import (
 func openSQLite(t *testing.T, file string) (fullStore, func(string)) {
 	path := filepath.Join(t.TempDir(), "oauth.db")
 	if file != "" {
-		check(t, os.WriteFile(path, must(os.ReadFile(file)), 0o600))
+		expect.NoError(t, os.WriteFile(path, expect.Value(os.ReadFile(file)), 0o600))
 	}
-	store := must(sqlite.Open(t.Context(), path))
+	store := expect.Value(sqlite.Open(t.Context(), path))
 	t.Cleanup(func() { store.Close() })
 	return store, func(file string) {
-		check(t, store.Close()) // which empties the write-ahead log into the file
-		check(t, os.WriteFile(file, must(os.ReadFile(path)), 0o644))
+		expect.NoError(t, store.Close()) // which empties the write-ahead log into the file
+		expect.NoError(t, os.WriteFile(file, expect.Value(os.ReadFile(path)), 0o644))
 	}
 }
 
@@ -46,26 +47,26 @@ func openPostgres(t *testing.T, file string) (fullStore, func(string)) {
 	ctx, url, schema := context.Background(), address(t, "OAUTHMCP_TEST_POSTGRES"), uniqueName()
 	setUp := "CREATE SCHEMA " + schema
 	if file != "" {
-		setUp = strings.ReplaceAll(string(must(os.ReadFile(file))), recordedSchema, schema)
+		setUp = strings.ReplaceAll(string(expect.Value(os.ReadFile(file))), recordedSchema, schema)
 	}
-	conn := must(pgx.Connect(ctx, url))
+	conn := expect.Value(pgx.Connect(ctx, url))
 	t.Cleanup(func() {
-		must(conn.Exec(ctx, "DROP SCHEMA IF EXISTS "+schema+" CASCADE"))
+		expect.Value(conn.Exec(ctx, "DROP SCHEMA IF EXISTS "+schema+" CASCADE"))
 		conn.Close(ctx)
 	})
-	must(conn.Exec(ctx, setUp))
+	expect.Value(conn.Exec(ctx, setUp))
 
-	config := must(pgxpool.ParseConfig(url))
+	config := expect.Value(pgxpool.ParseConfig(url))
 	config.ConnConfig.RuntimeParams["search_path"] = schema
-	pool := must(pgxpool.NewWithConfig(ctx, config))
+	pool := expect.Value(pgxpool.NewWithConfig(ctx, config))
 	t.Cleanup(pool.Close)
-	store := must(postgres.New(ctx, pool, postgres.Options{}))
+	store := expect.Value(postgres.New(ctx, pool, postgres.Options{}))
 	t.Cleanup(func() { store.Close() })
 	return store, func(file string) {
-		dump := must(exec.Command("pg_dump", "--inserts", "--no-owner", "--no-privileges", "--schema", schema, url).Output())
+		dump := expect.Value(exec.Command("pg_dump", "--inserts", "--no-owner", "--no-privileges", "--schema", schema, url).Output())
 		// Comments, and commands that only psql knows, are left out.
 		text := regexp.MustCompile(`(?m)^(--.*|\\.*|)\n`).ReplaceAllString(string(dump), "")
-		check(t, os.WriteFile(file, []byte(strings.ReplaceAll(text, schema, recordedSchema)), 0o644))
+		expect.NoError(t, os.WriteFile(file, []byte(strings.ReplaceAll(text, schema, recordedSchema)), 0o644))
 	}
 }
 
@@ -79,22 +80,22 @@ type redisKey struct {
 
 func openRedis(t *testing.T, file string) (fullStore, func(string)) {
 	ctx, prefix := context.Background(), uniqueName()+":"
-	client := goredis.NewClient(must(goredis.ParseURL(address(t, "OAUTHMCP_TEST_REDIS"))))
-	names := func() []string { return must(client.Keys(ctx, prefix+"*").Result()) }
+	client := goredis.NewClient(expect.Value(goredis.ParseURL(address(t, "OAUTHMCP_TEST_REDIS"))))
+	names := func() []string { return expect.Value(client.Keys(ctx, prefix+"*").Result()) }
 	t.Cleanup(func() {
 		client.Del(ctx, names()...)
 		client.Close()
 	})
 	if file != "" {
 		for _, key := range readJSON[[]redisKey](t, file) {
-			check(t, client.Do(ctx, "RESTORE", prefix+key.Name, key.ExpiresAt, key.Value, "ABSTTL").Err())
+			expect.NoError(t, client.Do(ctx, "RESTORE", prefix+key.Name, key.ExpiresAt, key.Value, "ABSTTL").Err())
 		}
 	}
-	return must(redis.New(ctx, client, redis.Options{KeyPrefix: prefix})), func(file string) {
+	return expect.Value(redis.New(ctx, client, redis.Options{KeyPrefix: prefix})), func(file string) {
 		var keys []redisKey
 		for _, name := range names() {
-			expiresAt := max(0, must(client.Do(ctx, "PEXPIRETIME", name).Int64()))
-			keys = append(keys, redisKey{strings.TrimPrefix(name, prefix), must(client.Dump(ctx, name).Bytes()), expiresAt})
+			expiresAt := max(0, expect.Value(client.Do(ctx, "PEXPIRETIME", name).Int64()))
+			keys = append(keys, redisKey{strings.TrimPrefix(name, prefix), expect.Value(client.Dump(ctx, name).Bytes()), expiresAt})
 		}
 		writeJSON(t, file, keys)
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/seal"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
@@ -41,7 +42,7 @@ func TestStoredExchange(t *testing.T) {
 			time.Sleep(time.Minute)
 		},
 		"by its actor": func(t *testing.T, s *testkit.Server) {
-			check(t, s.RevokeGrants(t.Context(), oauthmcp.Selector{ClientID: testkit.ResourceServerID}))
+			expect.NoError(t, s.RevokeGrants(t.Context(), oauthmcp.Selector{ClientID: testkit.ResourceServerID}))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -57,7 +58,7 @@ func TestStoredExchange(t *testing.T) {
 				fresh := s.CallArchive(s.ResourceServer().Exchange(h.Subject).OK().AccessToken).Principal()
 				parent := s.Call(h.Subject).Principal()
 				for id, want := range map[string]seal.Format{p.GrantID: seal.Format2, fresh.GrantID: seal.Format2, parent.GrantID: seal.Format1} {
-					if row := must(store.GetGrant(t.Context(), storage.Key{Issuer: testkit.Issuer, ID: id})); seal.Format(row.Data[0]) != want {
+					if row := expect.Value(store.GetGrant(t.Context(), storage.Key{Issuer: testkit.Issuer, ID: id})); seal.Format(row.Data[0]) != want {
 						t.Errorf("grant %s has format %d, want %d", id, row.Data[0], want)
 					}
 				}

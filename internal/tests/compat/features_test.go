@@ -15,6 +15,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/seal"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/oauthmcptest"
@@ -117,7 +118,7 @@ type openPage struct {
 	Fields  url.Values `json:",omitempty"`
 }
 
-var issuerURL = must(url.Parse(testkit.Issuer))
+var issuerURL = expect.Value(url.Parse(testkit.Issuer))
 
 func leaveOpen(b *oauthmcptest.Browser, address string, fields url.Values) openPage {
 	var cookies []string
@@ -207,7 +208,7 @@ func (p product) use(h heldByCustomers) {
 			p.t.Errorf("%+v lists %d grants, want %d: %v", sel, len(grants), want, err)
 		}
 	}
-	check(p.t, p.RevokeGrants(p.t.Context(), oauthmcp.Selector{Subject: "walt", Workspace: "support"}))
+	expect.NoError(p.t, p.RevokeGrants(p.t.Context(), oauthmcp.Selector{Subject: "walt", Workspace: "support"}))
 	p.callAt(teamsURL, h.Tokens["workspace"].Access).Fails(401, "invalid_token")
 }
 
@@ -228,7 +229,7 @@ func (p product) useGrants(h heldByCustomers) {
 	} {
 		verify := func(token string) {
 			c := p.callAt(want.Resource, token).Principal()
-			row := must(p.Store.GetGrant(p.t.Context(), storage.Key{Issuer: testkit.Issuer, ID: c.GrantID}))
+			row := expect.Value(p.Store.GetGrant(p.t.Context(), storage.Key{Issuer: testkit.Issuer, ID: c.GrantID}))
 			if got := (facts{c.Subject, c.Tenant, c.Workspace, c.Resource, seal.Format(row.Data[0])}); got != want {
 				p.t.Errorf("%s: got %+v, want %+v", feature, got, want)
 			}
@@ -239,8 +240,8 @@ func (p product) useGrants(h heldByCustomers) {
 }
 
 func (p product) usePages(h heldByCustomers) {
-	for _, fields := range []url.Values{h.Consent.Fields, h.DeviceConsent.Fields, must(url.Parse(h.LinkURL)).Query()} {
-		if sealed := must(base64.RawURLEncoding.DecodeString(fields.Get("request"))); seal.Format(sealed[0]) != seal.Format2 {
+	for _, fields := range []url.Values{h.Consent.Fields, h.DeviceConsent.Fields, expect.Value(url.Parse(h.LinkURL)).Query()} {
+		if sealed := expect.Value(base64.RawURLEncoding.DecodeString(fields.Get("request"))); seal.Format(sealed[0]) != seal.Format2 {
 			p.t.Errorf("the first release could open %v", fields)
 		}
 	}
@@ -250,7 +251,7 @@ func (p product) usePages(h heldByCustomers) {
 			p.t.Errorf("the caller is %+v, want %s", c, subject)
 		}
 	}
-	redirect := func(r *testkit.Response) *url.URL { return must(url.Parse(r.Header.Get("Location"))) }
+	redirect := func(r *testkit.Response) *url.URL { return expect.Value(url.Parse(r.Header.Get("Location"))) }
 	connects("tina", customerURL, p.app.Redeem(redirect(p.allow(h.Consent)).Query().Get("code")))
 
 	p.allow(h.DeviceConsent)
@@ -265,7 +266,7 @@ func (p product) usePages(h heldByCustomers) {
 	}
 
 	p.FollowLink("lena", h.LinkURL)
-	check(p.t, p.linkedToken())
+	expect.NoError(p.t, p.linkedToken())
 }
 
 // useOpenID checks that neither a person's sub nor the key that is derived for ID tokens has changed.
@@ -275,6 +276,6 @@ func (p product) useOpenID(h heldByCustomers) {
 		p.t.Errorf("UserInfo is %+v, want %+v", got, want)
 	}
 	keys := testkit.Decode[jose.JSONWebKeySet](p.Do(http.MethodGet, p.Endpoint("openid/jwks"), "").OK())
-	_, err := must(jose.ParseSignedCompact(tokens.IDToken, []jose.SignatureAlgorithm{jose.ES256})).Verify(keys)
-	check(p.t, err)
+	_, err := expect.Value(jose.ParseSignedCompact(tokens.IDToken, []jose.SignatureAlgorithm{jose.ES256})).Verify(keys)
+	expect.NoError(p.t, err)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/seal"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
@@ -52,7 +53,7 @@ func TestStoredLinks(t *testing.T) {
 	if _, err := s.UpstreamToken(alice, "files", "read"); err != nil {
 		t.Error(err)
 	}
-	check(t, s.RevokeGrants(t.Context(), oauthmcp.Selector{Subject: "alice"}))
+	expect.NoError(t, s.RevokeGrants(t.Context(), oauthmcp.Selector{Subject: "alice"}))
 	if links, _, err := s.ListLinks(t.Context(), oauthmcp.Selector{Subject: "alice"}, ""); len(links) != 0 || err != nil {
 		t.Errorf("after a revocation: %+v, %v", links, err)
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
@@ -33,7 +34,7 @@ func asGuardBefore(c *oauthmcp.Config) {
 }
 
 func revokeFormer(t *testing.T, s *testkit.Server, sub string) {
-	check(t, s.RevokeGrants(t.Context(), oauthmcp.Selector{Subject: "provider:" + oldIssuer + "#" + sub}))
+	expect.NoError(t, s.RevokeGrants(t.Context(), oauthmcp.Selector{Subject: "provider:" + oldIssuer + "#" + sub}))
 }
 
 func TestEachEngineKeepsAResourcesCutoffs(t *testing.T) {

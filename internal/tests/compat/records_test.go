@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
 )
@@ -35,7 +36,7 @@ func openRecords(t *testing.T, file string) (fullStore, func(string)) {
 	j := &journal{Store: memory.New()}
 	if file != "" {
 		for _, w := range readJSON[[]write](t, file) {
-			check(t, j.apply(t.Context(), w))
+			expect.NoError(t, j.apply(t.Context(), w))
 		}
 		return j.Store, nil
 	}

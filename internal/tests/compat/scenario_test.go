@@ -14,6 +14,7 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/enterprise"
 	"github.com/gooauthmcp/go-oauthmcp/enterprise/scim"
 	"github.com/gooauthmcp/go-oauthmcp/internal/clients"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/oauthmcptest"
@@ -48,10 +49,10 @@ type world struct {
 
 func newWorld(t *testing.T, dir string, store fullStore) world {
 	const century = 100 * 365 * 24 * time.Hour
-	tenants := must(enterprise.Static(must(enterprise.LoadTenants(filepath.Join(dir, "tenants.json")))...))
+	tenants := expect.Value(enterprise.Static(expect.Value(enterprise.LoadTenants(filepath.Join(dir, "tenants.json")))...))
 	s := testkit.New(t)
 	s.Store.Inner = store
-	provider := must(upstream.OIDC(upstream.OIDCConfig{
+	provider := expect.Value(upstream.OIDC(upstream.OIDCConfig{
 		ID: "corp", Issuer: "https://login.example", ClientID: "notes", HTTPClient: s.Net.Client(),
 	}))
 	s = s.Another(func(c *oauthmcp.Config) {
@@ -68,7 +69,7 @@ func newWorld(t *testing.T, dir string, store fullStore) world {
 			return user, err
 		})
 	})
-	s.Mux.Handle("/scim/v2/", must(scim.NewHandler(scim.Config{
+	s.Mux.Handle("/scim/v2/", expect.Value(scim.NewHandler(scim.Config{
 		Issuer: s.Issuer(), BaseURL: s.Issuer() + "/scim/v2/", Tenants: tenants, Directory: store, Revoker: s, Logger: s.Config.Logger,
 	})))
 	doc := testkit.Document()
@@ -86,13 +87,6 @@ func (vouching) Refresh(_ context.Context, t *oauth2.Token) (*oauth2.Token, erro
 	return &oauth2.Token{AccessToken: t.AccessToken}, nil
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func (w world) scim(method, path, body string) *testkit.Response {
 	return w.Do(method, w.Issuer()+"/scim/v2/umbrella/"+path, body,
 		"Authorization", "Bearer a-scim-token-for-tests", "Content-Type", "application/scim+json")
@@ -100,7 +94,7 @@ func (w world) scim(method, path, body string) *testkit.Response {
 
 func (w world) upstreamToken(access string) string {
 	ctx := oauthmcp.NewContext(context.Background(), w.Call(access).Principal())
-	return must(w.UpstreamToken(ctx, "corp")).AccessToken
+	return expect.Value(w.UpstreamToken(ctx, "corp")).AccessToken
 }
 
 const scimSchemas = "urn:ietf:params:scim:schemas:core:2.0:"

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/oauthmcptest"
 )
@@ -36,8 +37,8 @@ func NewProofKey() *ProofKey { return NewECProofKey("ES256", elliptic.P256(), cr
 
 // NewECProofKey returns a new key for an ECDSA algorithm.
 func NewECProofKey(algorithm string, curve elliptic.Curve, hash crypto.Hash) *ProofKey {
-	private := must(ecdsa.GenerateKey(curve, rand.Reader))
-	point := must(private.PublicKey.Bytes())[1:]
+	private := expect.Value(ecdsa.GenerateKey(curve, rand.Reader))
+	point := expect.Value(private.PublicKey.Bytes())[1:]
 	size := len(point) / 2
 	jwk := map[string]string{"kty": "EC", "crv": curve.Params().Name, "x": base64URL(point[:size]), "y": base64URL(point[size:])}
 	return &ProofKey{algorithm, jwk, func(input []byte) []byte {
@@ -60,7 +61,7 @@ func NamedProofKey(name string) *ProofKey {
 }
 
 // Thumbprint follows RFC 7638. encoding/json sorts the members.
-func (k *ProofKey) Thumbprint() string { return hashOf(must(json.Marshal(k.JWK))) }
+func (k *ProofKey) Thumbprint() string { return hashOf(expect.Value(json.Marshal(k.JWK))) }
 
 // Proof returns a new proof for a request, and for its access token unless that is empty.
 func (k *ProofKey) Proof(method, url, accessToken string) string {
@@ -80,19 +81,12 @@ func (k *ProofKey) ProofWith(method, url, accessToken string, header, claims oau
 func encodeChanged(members, changes oauthmcptest.Claims) string {
 	maps.Copy(members, changes)
 	maps.DeleteFunc(members, func(_ string, value any) bool { return value == nil })
-	return base64URL(must(json.Marshal(members)))
+	return base64URL(expect.Value(json.Marshal(members)))
 }
 
 func hashOf(data []byte) string {
 	sum := sha256.Sum256(data)
 	return base64URL(sum[:])
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 // With returns the same client, sending a new proof by key with each form that it posts.
