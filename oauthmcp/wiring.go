@@ -134,7 +134,7 @@ func (p *parts) connect(c *Config) {
 	}
 	p.resources.Resolver = newResourceResolver(c, p.urls, p.grants, p.meter)
 	p.tenantProviders = newTenantProviders(c, p.meter)
-	p.revoker = &revocation.Revoker{Grants: p.grants, Audit: p.audit, OutsideIssuers: p.outsideIssuers.IDs()}
+	p.revoker = &revocation.Revoker{Grants: p.grants, Audit: p.audit, OutsideIssuers: p.outsideIssuers.IDs(), HasLinks: len(c.LinkProviders) > 0}
 	p.upstreamTokens = &upstreamtoken.Keeper{
 		Grants: p.grants, Revoker: p.revoker, Audit: p.audit, Timeout: c.CallTimeout,
 		RefresherFor: refresherFinder(p.providers, p.linkProviders, p.tenantProviders, c.CallTimeout),

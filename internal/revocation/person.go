@@ -103,6 +103,9 @@ func (op operation) endPeople(ctx context.Context, names managed.Names, floor ti
 			return false, err
 		}
 	}
+	if err := op.endHostLinks(ctx, pages); err != nil {
+		return true, err
+	}
 	// A grant that led to others is deleted after them, so that a retry finds them again.
 	for _, page := range slices.Backward(pages) {
 		if err := op.delete(ctx, page); err != nil {

@@ -24,6 +24,8 @@ type Revoker struct {
 	Audit  *audit.Log
 	// OutsideIssuers are the identifiers of those whose tokens the guard takes.
 	OutsideIssuers []string
+	// HasLinks is set if people can link accounts.
+	HasLinks bool
 }
 
 // Grant ends one grant.
@@ -70,10 +72,11 @@ type operation struct {
 	reason string
 	// oldIssuers are those whose people may have moved in.
 	oldIssuers []string
+	hasLinks   bool
 }
 
 func (r *Revoker) begin(reason string) operation {
-	return operation{r.Grants, r.Audit.NewBatch(), reason, r.oldIssuers()}
+	return operation{r.Grants, r.Audit.NewBatch(), reason, r.oldIssuers(), r.HasLinks}
 }
 
 // delete records the end of just those grants that it has deleted.
