@@ -18,7 +18,7 @@ func (w *linkWorld) failureOf(ctx context.Context, scopes ...string) string {
 	return fmt.Sprint(err)
 }
 
-func TestAJobIsToldThatItsTenantIsNotTheLinks(t *testing.T) {
+func TestOnlyAJobWithoutATenantIsToldOfLinksElsewhere(t *testing.T) {
 	inLinkWorld(t, func(t *testing.T, w *linkWorld) {
 		w.link(w.jobIn("acme", "alice"), "alice")
 		w.link(w.job("bob"), "bob")
@@ -28,7 +28,8 @@ func TestAJobIsToldThatItsTenantIsNotTheLinks(t *testing.T) {
 			hint string
 		}{
 			{"a job that omits it", w.job("alice"), "Principal has no Tenant"},
-			{"a job that adds one", w.jobIn("acme", "bob"), "Principal has a Tenant"},
+			{"a tenant's job for someone with a link of their own", w.jobIn("acme", "bob"), ""},
+			{"a job without one that lacks only a scope", w.job("bob"), ""},
 			{"a job that lacks only a scope", w.jobIn("acme", "alice"), ""},
 			{"another tenant's job", w.jobIn("globex", "alice"), ""},
 			{"a tool outside the tenant", w.toolOf("alice"), ""},

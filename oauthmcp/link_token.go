@@ -39,12 +39,10 @@ func (s *Server) askToLink(ctx context.Context, caller link.Caller, p provider, 
 	switch {
 	case err != nil:
 		return err
-	case !s.browser.links.MayHaveMistakenTenant(ctx, caller, p.ID):
-		return required
-	case caller.Tenant == "":
+	case s.browser.links.OmitsTenant(ctx, caller, p.ID):
 		return fmt.Errorf("oauthmcp: the job's Principal has no Tenant, and its Subject's link has one: pass Link.Tenant: %w", required)
 	}
-	return fmt.Errorf("oauthmcp: the job's Principal has a Tenant, and its Subject's link has none: pass Link.Tenant: %w", required)
+	return required
 }
 
 // askToLinkAgain returns the error for a job whose person's identity provider has been replaced.

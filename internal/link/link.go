@@ -115,23 +115,15 @@ func (a *Accounts) load(ctx context.Context, key grant.LinkKey, need upstreamtok
 	return link, err
 }
 
-// MayHaveMistakenTenant reports whether a job that has found no link would have found one with a
-// tenant where it names none, or with none where it names one. It is only a hint, so an outage is a no.
-func (a *Accounts) MayHaveMistakenTenant(ctx context.Context, caller Caller, provider string) (mistaken bool) {
-	if !caller.isJob() {
+// OmitsTenant reports whether a job that names no tenant has missed a link because that has one. A job
+// that names a tenant learns nothing of links outside it. It is only a hint, so an outage is a no.
+func (a *Accounts) OmitsTenant(ctx context.Context, caller Caller, provider string) bool {
+	if !caller.isJob() || caller.Tenant != "" {
 		return false
 	}
 	links, _, _ := a.Grants.ListLinks(ctx, caller.Subject, "", "", maxLinksHinted)
-	for _, g := range links {
-		switch {
-		case g.Upstream.Provider != provider:
-		case g.Tenant() == caller.Tenant:
-			return false
-		case g.Tenant() == "" || caller.Tenant == "":
-			mistaken = true
-		}
-	}
-	return mistaken
+	links = slices.DeleteFunc(links, func(g *grant.Grant) bool { return g.Upstream.Provider != provider })
+	return len(links) > 0 && !slices.ContainsFunc(links, func(g *grant.Grant) bool { return g.Tenant() == "" })
 }
 
 // Save stores a new link, and ends those that it replaces. It can be repeated with the same attempt.
