@@ -106,7 +106,7 @@ func sendSCIM(s *testkit.Server, method, user, body string) *testkit.Response {
 
 // endingOf chooses one of the ways in which a can be ended.
 func (h *history) endingOf(a *access) ending {
-	isManaged := a.voucher == acme && !h.inactive[a.subject]
+	isManaged := a.isAcmesToEnd() && !h.inactive[a.subject]
 	switch grant := cmp.Or(a.parent, a); {
 	case isManaged && h.chance(55):
 		return h.bySCIM(a.subject)

@@ -55,6 +55,12 @@ func (a *access) String() string {
 
 func (a *access) tenant() string { return tenantOf(a.workspace) }
 
+// isAcmesToEnd reports whether acme's offboarding reaches a. An old token may be from before the
+// move, when acme's access tokens were taken.
+func (a *access) isAcmesToEnd() bool {
+	return a.voucher == acme || (a.way == byOldToken && a.tenant() == acme)
+}
+
 type linkKey struct{ subject, tenant string }
 
 // A link is an account at files.
@@ -223,7 +229,7 @@ func (m *model) leave(member [2]string) {
 // offboard is acme's revocation of one of its people.
 func (m *model) offboard(subject string) {
 	for _, a := range m.accesses {
-		a.revoked = a.revoked || (a.subject == subject && a.voucher == acme)
+		a.revoked = a.revoked || (a.subject == subject && a.isAcmesToEnd())
 	}
 	key := linkKey{subject, acme}
 	if l := m.links[key]; l != nil && l.asker.voucher == acme {
