@@ -21,7 +21,8 @@ type DPoP struct {
 	// 5 seconds to 5 minutes. A shorter one shuts out more clients whose clocks are wrong.
 	Window time.Duration
 	// ReplayCacheSize is how many proofs each replica's guard can remember (1,048,576, which take
-	// about 40 MB). It keeps each until Window has passed, and answers 503 while it is full.
+	// about 40 MB). It keeps each until Window has passed, and from half full answers the busiest
+	// callers with 503.
 	ReplayCacheSize int
 }
 

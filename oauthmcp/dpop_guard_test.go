@@ -340,7 +340,7 @@ func TestAFullReplayCacheForgetsNothingAndOneAccountCannotFillIt(t *testing.T) {
 }
 
 func TestOneTenantsPeopleCannotFillTheReplayCache(t *testing.T) {
-	const size = 8
+	const size = 18
 	s := testkit.New(t, func(c *oauthmcp.Config) {
 		c.DPoP = &oauthmcp.DPoP{ReplayCacheSize: size}
 		login := c.Authenticator
@@ -353,7 +353,7 @@ func TestOneTenantsPeopleCannotFillTheReplayCache(t *testing.T) {
 	call := func(user string) *testkit.Response {
 		return s.CallWith(ownKey, s.Client().With(ownKey).SignIn(user).AccessToken)
 	}
-	for i := range size * 3 / 4 {
+	for i := range size * 8 / 9 {
 		call(fmt.Sprint(i, "@acme")).OK()
 	}
 	call("another@acme").Fails(503, "too_many_dpop_proofs")

@@ -15,6 +15,14 @@ const (
 	DefaultCacheSize = 1 << 20
 	// period is the range of expiry times whose proofs are forgotten together.
 	period = 15 * time.Second
+
+	// Each share is measured by the room that is left. So the busiest are put off first, and whoever
+	// has used up their share still leaves room for others.
+
+	// Once the cache is half full, a subject may hold the room divided by subjectDivisor.
+	subjectDivisor = 256
+	// A tenant, whose own provider can make up subjects, may hold tenantMultiple times the room.
+	tenantMultiple = 8
 )
 
 // A Sender is whom a proof counts against. Tenant may be empty.
@@ -63,12 +71,12 @@ func (c *replayCache) add(id string, from Sender, expiresAt time.Time) error {
 		}
 		total, ofSubject, ofTenant = total+len(b.proofs), ofSubject+b.subjects[subject], ofTenant+b.tenants[tenant]
 	}
-	switch {
-	case total >= c.size:
+	switch room := c.size - total; {
+	case room <= 0:
 		return catalog.TooManyProofs.Withf("It remembers at most %d.", c.size)
-	case ofSubject > c.subjectsShare(total):
+	case room <= total && ofSubject > room/subjectDivisor:
 		return catalog.TooManyProofs.Withf("This account has sent more than its share of them.")
-	case from.Tenant != "" && ofTenant > c.tenantsShare(total):
+	case from.Tenant != "" && ofTenant/tenantMultiple >= room:
 		return catalog.TooManyProofs.Withf("This organization has sent more than its share of them.")
 	}
 	b := c.bucketFor(expiresAt)
@@ -76,24 +84,6 @@ func (c *replayCache) add(id string, from Sender, expiresAt time.Time) error {
 	b.subjects[subject]++
 	b.tenants[tenant]++
 	return nil
-}
-
-// subjectsShare is a 256th of the cache once that is half full, and halves with each further
-// sixteenth. So the busiest are put off first, and it takes thousands of accounts to fill it.
-func (c *replayCache) subjectsShare(total int) int {
-	sixteenths := 16 * int64(total) / int64(c.size)
-	if sixteenths < 8 {
-		return c.size
-	}
-	return (c.size / 256) >> (sixteenths - 8)
-}
-
-// tenantsShare keeps the last quarter from any one tenant, whose own provider can make up people.
-func (c *replayCache) tenantsShare(total int) int {
-	if total < c.size-c.size/4 {
-		return c.size
-	}
-	return c.size / 64
 }
 
 // remove undoes an add with the same arguments. It looks only in that bucket: once that has gone,

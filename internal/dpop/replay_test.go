@@ -48,9 +48,25 @@ func TestAThousandBusyAccountsLeaveRoomForAnother(t *testing.T) {
 			account++
 		}
 	}
-	for range 4 {
+	for range 2 {
 		if err := send("another"); err != nil {
 			t.Fatal(err)
+		}
+	}
+}
+
+func TestHonestTrafficCanUseMostOfTheCache(t *testing.T) {
+	const size, accounts = 1 << 15, 2000
+	for name, tenant := range map[string]func(i int) string{
+		"no tenant":   func(int) string { return "" },
+		"one tenant":  func(int) string { return "acme" },
+		"ten tenants": func(i int) string { return strconv.Itoa(i % 10) },
+	} {
+		c, expiresAt := newReplayCache(size), time.Now().Add(time.Hour)
+		for i := range size * 7 / 8 {
+			if err := c.add(strconv.Itoa(i), Sender{Subject: strconv.Itoa(i % accounts), Tenant: tenant(i)}, expiresAt); err != nil {
+				t.Fatalf("%s: at %d of %d: %v", name, i, size, err)
+			}
 		}
 	}
 }
