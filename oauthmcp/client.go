@@ -76,7 +76,8 @@ type ClientInfo struct {
 	// Host, for a client with a metadata document, is the host that publishes it, in
 	// lower-case ASCII. It is the one thing about such a client that is verified.
 	Host string
-	// SelfRegistered is set for Dynamic Client Registration, where nothing is verified.
+	// SelfRegistered is set for Dynamic Client Registration, where nothing is verified. A ClientPolicy
+	// also sees it for a metadata document's client on a device: see [DeviceFlow].
 	SelfRegistered bool
 }
 

@@ -57,7 +57,42 @@ func TestAClientPolicyTakesNoDevicesWordForItsHost(t *testing.T) {
 				t.Errorf("at the %s: got %d %s", step, r.Status, r.Body)
 			}
 		}
+		if r := refusals["start"]; !strings.Contains(r.Description, "device flow") {
+			t.Errorf("the refusal does not say why: %s", r.Body)
+		}
 		strict.Call(tokens.AccessToken).Fails(401, "invalid_token")
+	}, testkit.DeviceFlow)
+}
+
+// registerForDevices has the host register a client under the URL of its metadata document.
+func registerForDevices(app *testkit.Client) testkit.Option {
+	return func(c *oauthmcp.Config) {
+		c.Clients = []oauthmcp.Client{{ID: app.ID, GrantTypes: []string{oauthmcp.GrantTypeDeviceCode, "refresh_token"}}}
+	}
+}
+
+func TestAHostCanChooseADocumentsClientForTheDeviceFlow(t *testing.T) {
+	withDevices(t, func(_ *testing.T, s *testkit.Server, _ *testkit.Client) {
+		app := s.DeviceClient()
+		policy := func(allowedID string) testkit.Option {
+			return func(c *oauthmcp.Config) {
+				c.ClientPolicy = oauthmcp.ClientPolicyFunc(func(_ context.Context, c oauthmcp.ClientInfo) error {
+					if c.SelfRegistered && c.ID != allowedID {
+						return oauthmcp.ErrDenied
+					}
+					return nil
+				})
+			}
+		}
+		for _, host := range []*testkit.Server{
+			s.Another(policy(app.ID)),
+			s.Another(policy(""), registerForDevices(app), func(c *oauthmcp.Config) {
+				c.DeviceFlow, c.RedirectAllowlist = &oauthmcp.DeviceFlow{}, []string{testkit.RedirectURI}
+			}),
+		} {
+			tokens := app.At(host).StartDevice().Allow("alice").Poll().OK()
+			host.Call(app.At(host).Refresh(tokens.RefreshToken).OK().AccessToken).OK()
+		}
 	}, testkit.DeviceFlow)
 }
 

@@ -2,6 +2,7 @@ package clients
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
@@ -32,5 +33,9 @@ func (r *Registry) CheckUnproven(ctx context.Context, id string, kind Kind) erro
 	if kind != Document || r.Policy == nil {
 		return nil
 	}
-	return r.Policy(ctx, id, SelfRegistered)
+	err := r.Policy(ctx, id, SelfRegistered)
+	if errors.Is(err, catalog.ClientRefused) && catalog.From(err).Detail == "" { // the same client works with a redirect
+		return catalog.ClientRefused.Withf("The device flow does not prove which application is asking.").Because(err)
+	}
+	return err
 }
