@@ -239,7 +239,7 @@ func TestALongListHasTheNewestAndEveryApplication(t *testing.T) {
 			}
 		}
 		page := openConnections(s, "alice")
-		says(t, page, "There are more")
+		says(t, page, "There is more")
 		wantConnections(t, s.Submit(page, "disconnect", connectionsOf(s, asAlice).Applications[0].ID), 1)
 	})
 }
@@ -251,7 +251,7 @@ func TestDisconnectAllReachesPastThePage(t *testing.T) {
 	}
 	page := openConnections(s, "alice")
 	wantConnections(t, page, 200)
-	says(t, page, "There are more")
+	says(t, page, "There is more")
 	wantConnections(t, s.Submit(page, "disconnect", "all"), 0)
 }
 
