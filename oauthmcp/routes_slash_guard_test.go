@@ -35,6 +35,10 @@ func newSlashHost(t *testing.T) *slashHost {
 }
 
 func (h *slashHost) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if _, err := io.ReadAll(r.Body); err != nil {
+		http.Error(w, "the body cannot be read", http.StatusBadRequest)
+		return
+	}
 	h.served++
 	p, _ := oauthmcp.FromContext(r.Context())
 	w.Header().Set("Mcp-Session-Id", "one")
@@ -117,7 +121,7 @@ func TestEitherSpellingSpendsAProofAndBindsASessionOnce(t *testing.T) {
 				w := h.want(200, path, "list", proven...)
 				h.want(401, path, "list", proven...)
 				h.want(401, other, "list", proven...)
-				if w.Body.String() != "alice " || h.checked == 0 {
+				if w.Body.String() != "alice " || h.checked != 1 {
 					t.Errorf("at %s the handler saw %q, after %d checks", path, w.Body, h.checked)
 				}
 				if session := w.Header().Get("Mcp-Session-Id"); tc.bindsSessions {
@@ -211,12 +215,61 @@ func TestAtTheOtherSpellingACheckStillSeesWhatMiddlewareAdds(t *testing.T) {
 	}
 }
 
-func TestARouteThatIsTheGuardAsksACheckOnce(t *testing.T) {
-	h := newSlashHost(t)
-	h.site = h.mux("/mcp", h.Protect(h))
-	if h.want(200, "/mcp/", "list", "Authorization", "Bearer "+h.Client().SignIn("alice").AccessToken); h.checked != 1 {
-		t.Errorf("it was asked %d times", h.checked)
+func TestACheckDecidesOnceAtTheOtherSpelling(t *testing.T) {
+	var answer error
+	h := &slashHost{}
+	h.Server = testkit.New(t, testkit.WithDPoP, guardRules(oauthmcp.Rules{Default: oauthmcp.Requirement{Check: func(context.Context, oauthmcp.Call) error {
+		h.checked++
+		return answer
+	}}}))
+	bound := h.Client().With(ownKey).SignIn("alice").AccessToken
+	askingElsewhere := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		other := httptest.NewRequestWithContext(r.Context(), http.MethodPost, testkit.Resource, strings.NewReader("not a call"))
+		other.Header = r.Header
+		_, _ = h.Verify(other)
+		h.ServeHTTP(w, r)
+	})
+	for name, route := range map[string]http.Handler{
+		"no guard": h, "Protect": behindMiddleware(h.Protect(h)), "Verify": h.ownGuard(h), "a guard for another request": askingElsewhere,
+	} {
+		h.site, h.checked = h.mux("/mcp", route), 0
+		proven := func() []string {
+			return []string{"Authorization", "DPoP " + bound, "DPoP", ownKey.Proof("POST", testkit.Resource+"/", bound)}
+		}
+		answer = oauthmcp.ErrDenied
+		if w := h.want(403, "/mcp/", "list", proven()...); !strings.Contains(w.Body.String(), "call_refused") {
+			t.Errorf("with %s the refusal is %s", name, w.Body)
+		}
+		repeated := proven()
+		answer = io.ErrUnexpectedEOF
+		h.want(503, "/mcp/", "list", repeated...)
+		answer = nil
+		h.want(200, "/mcp/", "list", repeated...)
+		h.want(401, "/mcp/", "list", repeated...)
+		if h.checked != 3 {
+			t.Errorf("with %s, 3 calls were checked %d times", name, h.checked)
+		}
 	}
+
+	answer = oauthmcp.ErrDenied
+	h.site = h.mux("/mcp", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "without reading") }))
+	h.want(403, "/mcp/", "list", "Authorization", "Bearer "+h.Client().SignIn("alice").AccessToken)
+}
+
+func TestARequestInAnothersContextSpendsItsOwnProof(t *testing.T) {
+	h := newSlashHost(t)
+	bound := h.Client().With(ownKey).SignIn("alice").AccessToken
+	proven := func() []string {
+		return []string{"Authorization", "DPoP " + bound, "DPoP", ownKey.Proof("POST", testkit.Resource, bound)}
+	}
+	guarded := h.Protect(h)
+	h.site = h.Protect(http.HandlerFunc(func(_ http.ResponseWriter, outer *http.Request) {
+		h.site = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { guarded.ServeHTTP(w, r.WithContext(outer.Context())) })
+		own := proven()
+		h.want(200, "/mcp", "list", own...)
+		h.want(401, "/mcp", "list", own...)
+	}))
+	h.want(200, "/mcp", "list", proven()...)
 }
 
 func TestARequestByAToolDoesNotOpenTheOtherSpelling(t *testing.T) {

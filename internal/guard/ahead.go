@@ -7,9 +7,9 @@ import (
 )
 
 // Ahead guards a handler that may have a guard of its own, and may be reached through one. Each of
-// them decides in full, since middleware between them can change the call, or the context in which
-// the host's hooks run. They share only what cannot be done twice: spending a DPoP proof, and
-// binding a session ID.
+// them decides, since middleware between them can change the call, or the context in which the
+// host's hooks run. They share only what must not be done twice: spending a DPoP proof, binding a
+// session ID, and a rule's check.
 func (g *Guard) Ahead(next http.Handler) http.Handler {
 	return &Handler{Guard: g, Next: next, isAhead: true}
 }
@@ -26,7 +26,7 @@ func (g *Guard) outerStream(r *http.Request) *stream {
 // has built from Verify leaves no stream, and only its principal.
 func (g *Guard) isProofSpent(r *http.Request, c *call) bool {
 	if outer := g.outerStream(r); outer != nil {
-		return outer.credential == c.credential
+		return outer.credential == c.credential && outer.proof != nil && outer.proof.ID == c.proof.ID
 	}
 	p := FromContext(r.Context())
 	return c.isAhead && p != nil && p.Resource != nil && p.GrantID == c.Principal.GrantID && OwnerOf(p) == OwnerOf(c.Principal)

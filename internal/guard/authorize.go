@@ -9,6 +9,7 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
+	"github.com/gooauthmcp/go-oauthmcp/internal/dpop"
 	"github.com/gooauthmcp/go-oauthmcp/internal/observe"
 	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
 	"github.com/gooauthmcp/go-oauthmcp/internal/sliceset"
@@ -22,8 +23,12 @@ type call struct {
 	credential string
 	// usesDPoP is set if it came by that scheme.
 	usesDPoP bool
-	// isAhead is set for the call of [Guard.Ahead].
-	isAhead bool
+	// isAhead is set for the call of [Guard.Ahead], and defersChecks if that has yet to run them.
+	isAhead, defersChecks bool
+	// checkedFor is the caller for whom an outer guard has run the checks, if any.
+	checkedFor *admit.Principal
+	// proof is nil unless it uses DPoP.
+	proof *dpop.Proof
 	// spent is nil unless this call has spent a proof.
 	spent *possession
 	// sessionUnchecked is set if the request may run in a session that is not the caller's.
@@ -77,7 +82,7 @@ func (g *Guard) authorize(r *http.Request, c *call) (err error) {
 	if err := checkRequirement(c.Principal, c.need); err != nil {
 		return err
 	}
-	return g.runChecks(r, c)
+	return g.applyChecks(r, c)
 }
 
 // verify asks the call's verifier, and keeps its result.
@@ -129,5 +134,5 @@ func (g *Guard) authorizeAnonymous(r *http.Request, c *call) error {
 		return err
 	}
 	c.need, c.Principal = need, &admit.Principal{Resource: res, ResourceURL: res.URL}
-	return g.runChecks(r, c)
+	return g.applyChecks(r, c)
 }

@@ -26,15 +26,27 @@ type pendingCheck struct {
 	call  resource.CheckedCall
 }
 
-// runChecks asks the host about each call whose rule has a check. It comes last, so the host sees
-// only callers who have the rule's scopes and entitlements.
-func (g *Guard) runChecks(r *http.Request, c *call) error {
-	if len(c.need.Checks) == 0 {
+// applyChecks comes last, so the host sees only callers who have the rule's scopes and entitlements.
+func (g *Guard) applyChecks(r *http.Request, c *call) error {
+	switch {
+	case len(c.need.Checks) == 0:
+		return nil
+	case c.isAhead && c.checkedFor != nil && OwnerOf(c.checkedFor) == OwnerOf(c.Principal):
+		return nil
+	case c.isAhead && r.Method == http.MethodPost:
+		c.defersChecks = true
 		return nil
 	}
+	return g.runChecks(r, c)
+}
+
+// runChecks asks the host about each call whose rule has a check.
+func (g *Guard) runChecks(r *http.Request, c *call) error {
 	body := r.Body.(*inspectedBody) // a rule with a check has had the body read
 	err := g.checkCalls(NewContext(r.Context(), c.Principal), c, r.Method, body.calls)
 	switch {
+	case err == nil:
+		body.checkedFor = c.Principal
 	case errors.Is(err, catalog.InvalidArguments):
 		return &rpcError{catalog.From(err), mcpcall.CodeInvalidParams, mcpcall.RequestID(body.text)}
 	case errors.Is(err, catalog.CallRefused): // it is about this call alone, so the session must go on

@@ -50,6 +50,7 @@ func (g *Guard) verifyNew(r *http.Request, c *call) error {
 	if p.proof == nil { // the verifier knows nothing of keys
 		return catalog.InvalidToken
 	}
+	c.proof = p.proof
 	// A host may guard one request twice, as with a protected handler below a protected mux.
 	if g.isProofSpent(r, c) {
 		return nil

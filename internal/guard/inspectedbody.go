@@ -3,6 +3,7 @@ package guard
 import (
 	"io"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/mcpcall"
 )
 
@@ -12,6 +13,8 @@ type inspectedBody struct {
 	text []byte
 	// calls is nil unless the body has been parsed without a fault.
 	calls []mcpcall.Parsed
+	// checkedFor is the caller for whom the calls have passed their checks.
+	checkedFor *admit.Principal
 }
 
 // Read lets go of the body with its last byte, or a listener would hold it, outside any budget, for
@@ -21,6 +24,7 @@ func (b *inspectedBody) Read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	n := copy(p, b.text)
+	b.checkedFor = nil // what is left is another body
 	if b.text = b.text[n:]; len(b.text) == 0 {
 		*b = inspectedBody{}
 	}

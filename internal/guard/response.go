@@ -30,6 +30,7 @@ type response struct {
 func (w *response) begin() error {
 	s := w.stream
 	if !w.begun {
+		s.runDeferredChecks()
 		s.mu.Lock()
 		w.begun, w.replaced = true, s.lost.Load() != nil
 		s.mu.Unlock()

@@ -43,10 +43,12 @@ func (g *Guard) readBody(r *http.Request, caller *admit.Principal) ([]byte, erro
 }
 
 func (g *Guard) inspect(r *http.Request, c *call) (resource.Requirement, error) {
-	if asksToUpgrade(r, c.resource) {
-		return resource.Requirement{}, catalog.UnreadableCall.Withf("It asks for another protocol, whose messages this resource's rules could not see. Use Streamable HTTP.")
+	if offers(r, "websocket") && isAtEndpoint(r, c.resource) {
+		return resource.Requirement{}, catalog.UnreadableCall.Withf("It asks for a WebSocket, whose messages this resource's rules could not see. " +
+			"Use Streamable HTTP, or serve a socket that carries no MCP at another path.")
 	}
-	body, err := g.readBody(r, c.Principal)
+	c.checkedFor = checkedFor(r)
+	body, err := g.readCall(r, c)
 	if err != nil {
 		return resource.Requirement{}, err
 	}

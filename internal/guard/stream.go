@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/admit"
+	"github.com/gooauthmcp/go-oauthmcp/internal/dpop"
 	"github.com/gooauthmcp/go-oauthmcp/internal/due"
 	"github.com/gooauthmcp/go-oauthmcp/internal/resource"
 )
@@ -42,6 +43,9 @@ type stream struct {
 	outerBinds bool
 	// These are as in a [call].
 	usesDPoP, isAhead bool
+	proof             *dpop.Proof
+	// deferred is nil unless the call was let in before its checks.
+	deferred *deferredChecks
 	// lost is set once the caller has lost access.
 	lost atomic.Pointer[loss]
 
@@ -73,7 +77,10 @@ func (unprintable) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, "oauth
 func (g *Guard) run(w http.ResponseWriter, r *http.Request, c *call, next http.Handler) error {
 	s := &stream{
 		parent: r.Context(), guard: g, principal: c.Principal, resource: c.resource,
-		verifier: c.verifier, credential: c.credential, usesDPoP: c.usesDPoP, isAhead: c.isAhead, need: c.need, serving: true,
+		verifier: c.verifier, credential: c.credential, usesDPoP: c.usesDPoP, proof: c.proof, isAhead: c.isAhead, need: c.need, serving: true,
+	}
+	if c.defersChecks {
+		s.deferred = deferChecks(r, c)
 	}
 	outer := g.sessionBinder(r, c)
 	r = r.WithContext(s)
@@ -83,7 +90,7 @@ func (g *Guard) run(w http.ResponseWriter, r *http.Request, c *call, next http.H
 		return err
 	}
 	s.response = response{ResponseWriter: w, stream: s, mayNameEndpoint: r.Method == http.MethodGet && !s.outerBinds}
-	declineH2C(r)
+	declineUpgrade(r, c.resource)
 	c.span.End(nil)
 	if s.listens {
 		defer g.claims.stopListening(s.session.tag, s)

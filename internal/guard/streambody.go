@@ -11,6 +11,7 @@ type streamBody struct {
 }
 
 func (b *streamBody) Read(p []byte) (int, error) {
+	b.stream.runDeferredChecks()
 	n, err := b.ReadCloser.Read(p)
 	if lost := b.stream.lost.Load(); lost != nil {
 		return 0, lost.cause
