@@ -44,6 +44,8 @@ type stream struct {
 	// These are as in a [call].
 	usesDPoP, isAhead bool
 	proof             *dpop.Proof
+	// anonymousSize is for [AnonymousRequestSize].
+	anonymousSize int64
 	// deferred is nil unless the call was let in before its checks.
 	deferred *deferredChecks
 	// lost is set once the caller has lost access.
@@ -81,6 +83,9 @@ func (g *Guard) run(w http.ResponseWriter, r *http.Request, c *call, next http.H
 	}
 	if c.defersChecks {
 		s.deferred = deferChecks(r, c)
+	}
+	if c.Principal.Subject == "" {
+		s.anonymousSize = requestSize(r)
 	}
 	outer := g.sessionBinder(r, c)
 	r = r.WithContext(s)

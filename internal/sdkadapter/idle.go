@@ -13,6 +13,9 @@ import (
 // public, each costs a stranger one request, and the server its memory until the timeout.
 const maxAnonymousSessions = 10_000
 
+// sessionSize is the most of a first request that counts as one session. An SDK keeps that request.
+const sessionSize = 16 << 10
+
 // IdleSessions ends the MCP sessions that have had no request open for Timeout. The SDKs' own
 // timeouts are off by default, and also end a session whose client is listening on a quiet stream.
 type IdleSessions struct {
@@ -23,6 +26,8 @@ type IdleSessions struct {
 	byID map[string]*session
 	// anonymous holds the idle sessions that have no user, the longest idle first.
 	anonymous list.List
+	// weight is the sum of theirs.
+	weight int64
 }
 
 type session struct {
@@ -32,6 +37,8 @@ type session struct {
 	idleSince time.Time
 	timer     *time.Timer
 	end       func()
+	// weight is how many sessions it counts as.
+	weight int64
 	// place is nil unless the session is in anonymous.
 	place *list.Element
 }
@@ -49,7 +56,7 @@ func (all *IdleSessions) Use(ctx context.Context, id string, end func()) (done f
 	defer all.mu.Unlock()
 	s := all.byID[id]
 	if s == nil {
-		s = &session{id: id}
+		s = &session{id: id, weight: 1 + guard.AnonymousRequestSize(ctx)/sessionSize}
 		s.timer = time.AfterFunc(all.Timeout, func() { all.expire(s) })
 		if all.byID == nil {
 			all.byID = map[string]*session{}
@@ -75,7 +82,8 @@ func (all *IdleSessions) release(s *session) {
 		return
 	}
 	s.place = all.anonymous.PushBack(s)
-	if all.anonymous.Len() > maxAnonymousSessions {
+	all.weight += s.weight
+	for all.weight > maxAnonymousSessions {
 		all.finish(all.anonymous.Front().Value.(*session))
 	}
 }
@@ -101,6 +109,7 @@ func (all *IdleSessions) finish(s *session) {
 func (all *IdleSessions) unlist(s *session) {
 	if s.place != nil {
 		all.anonymous.Remove(s.place)
+		all.weight -= s.weight
 		s.place = nil
 	}
 }

@@ -1,0 +1,4 @@
+package gosdk
+
+// NewHandler lets a test hold the adapter.
+var NewHandler = newHandler
