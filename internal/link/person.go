@@ -27,7 +27,8 @@ func (a *Accounts) adoptPerson(ctx context.Context, link *grant.Grant, older []*
 }
 
 // findPerson returns an older link or a grant of the same tenant's person, or nil. It passes over
-// those from an identity provider that has been replaced, which can no longer speak for anyone.
+// those from an identity provider that has been replaced, which can no longer speak for anyone,
+// and those that are revoked but still stored, whose cutoffs would end the new link at once.
 func (a *Accounts) findPerson(ctx context.Context, link *grant.Grant, older []*grant.Grant) (*grant.Grant, error) {
 	var replaced []grant.Person // so that each provider is looked up once
 	knows := func(g *grant.Grant) (bool, error) {
@@ -41,7 +42,14 @@ func (a *Accounts) findPerson(ctx context.Context, link *grant.Grant, older []*g
 		if isReplaced {
 			replaced = append(replaced, p)
 		}
-		return !isReplaced && err == nil, err
+		if isReplaced || err != nil {
+			return false, err
+		}
+		err = a.Grants.CheckCutoffs(ctx, g.Owner(), g.Cutoffs)
+		if errors.Is(err, grant.ErrGone) {
+			return false, nil
+		}
+		return err == nil, err
 	}
 	for _, g := range older {
 		if ok, err := knows(g); ok {
