@@ -19,6 +19,25 @@ type customer struct {
 	UniqueID string `json:"unique_id"`
 	Name     string `json:"name"`
 	SSO      *sso   `json:"sso,omitempty"`
+	// Memberships has an ID for each member, by name, and SSOMembership is that of all who sign in at
+	// the provider. Whoever is removed and added back gets a new one, which ends their old tokens.
+	Memberships   map[string]string `json:"memberships"`
+	SSOMembership string            `json:"sso_membership,omitempty"`
+}
+
+// continueFrom gives c the IDs of the customer that it replaces, and new ones for all that is new.
+func (c *customer) continueFrom(earlier customer, members []string) {
+	c.UniqueID = cmp.Or(earlier.UniqueID, rand.Text())
+	c.Memberships = map[string]string{}
+	for _, name := range members {
+		c.Memberships[name] = cmp.Or(earlier.Memberships[name], rand.Text())
+	}
+	if c.SSO != nil {
+		c.SSOMembership = rand.Text()
+		if earlier.SSO != nil && earlier.SSO.Issuer == c.SSO.Issuer {
+			c.SSOMembership = earlier.SSOMembership
+		}
+	}
 }
 
 type sso struct {
@@ -88,14 +107,14 @@ func (db database) put(ctx context.Context, c customer, members []string) error 
 	}
 
 	entry, err := db.directory.GetEntry(ctx, db.customers, keyOf(c.ID))
-	earlier := customer{UniqueID: rand.Text()}
+	var earlier customer
 	if err == nil {
 		err = json.Unmarshal(entry.Data, &earlier)
 	}
 	if err != nil && !errors.Is(err, storage.ErrNotFound) {
 		return err
 	}
-	c.UniqueID = earlier.UniqueID
+	c.continueFrom(earlier, members)
 	data, err := json.Marshal(c)
 	if err != nil {
 		return err

@@ -82,34 +82,65 @@ func (s service) connect(path, user, workspace string) *http.Client {
 
 const callWhoami = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"whoami"}}`
 
-func TestACustomerFromCreationToDeletion(t *testing.T) {
-	s, idp := start(t), &oauthmcptest.IdP{}
+func (s service) expectSignedOut(client *http.Client, path string) {
+	s.t.Helper()
+	if resp, err := client.Post(s.url+path, "application/json", strings.NewReader(callWhoami)); err == nil {
+		resp.Body.Close()
+		if resp.StatusCode != http.StatusUnauthorized {
+			s.t.Errorf("an old token for %s got %s", path, resp.Status)
+		}
+	} else if !strings.Contains(err.Error(), "invalid_grant") { // the client tried to refresh
+		s.t.Error(err)
+	}
+}
+
+// startIdP returns the issuer of a provider at which carol is signed in.
+func startIdP(t *testing.T) string {
+	idp := &oauthmcptest.IdP{}
 	provider := httptest.NewServer(idp)
-	defer provider.Close()
+	t.Cleanup(provider.Close)
 	idp.Issuer = provider.URL
 	idp.SignIn(oauthmcptest.Claims{"sub": "carol"})
+	return idp.Issuer
+}
 
+func TestACustomerFromCreationToDeletion(t *testing.T) {
+	s, issuer := start(t), startIdP(t)
 	s.expect(nil, "POST /t/nobody/mcp", "", callWhoami, http.StatusNotFound, "not_found")
 	s.put("acme", `{"name":"Acme","members":["alice"]}`)
-	s.put("globex", "\ufeff"+`{"name":"Globex","members":["alice"],"sso":{"issuer":"`+idp.Issuer+`","client_id":"notes"}}`)
+	s.put("globex", "\ufeff"+`{"name":"Globex","members":["alice"],"sso":{"issuer":"`+issuer+`","client_id":"notes"}}`)
 	own, shared, sso := s.connect("/t/acme/mcp", "alice", ""), s.connect("/mcp", "alice", "globex"), s.connect("/t/globex/mcp", "", "")
 	s.put("acme", `{"name":"Acme Ltd","members":["alice","bob"]}`)
 	s.expect(own, "POST /t/acme/mcp", "", callWhoami, http.StatusOK, `"tenant":"acme"`)
 	s.expect(shared, "POST /mcp", "", callWhoami, http.StatusOK, `"workspace":"globex"`)
-	s.expect(sso, "POST /t/globex/mcp", "", callWhoami, http.StatusOK, `"subject":"tenant:globex:`+idp.Issuer+`#carol"`)
+	s.expect(sso, "POST /t/globex/mcp", "", callWhoami, http.StatusOK, `"subject":"tenant:globex:`+issuer+`#carol"`)
 	s.expect(own, "POST /t/acme/mcp", "", strings.Replace(callWhoami, "whoami", "add_note", 1), http.StatusForbidden, "insufficient_scope")
 
 	s.expect(nil, "DELETE /admin/customers/globex", "secret", "", http.StatusNoContent, "")
 	s.put("globex", `{"members":["alice"]}`)
-	if resp, err := shared.Post(s.url+"/mcp", "application/json", strings.NewReader(callWhoami)); err == nil {
-		resp.Body.Close()
-		if resp.StatusCode != http.StatusUnauthorized {
-			t.Errorf("a token of the deleted customer got %s", resp.Status)
-		}
-	} else if !strings.Contains(err.Error(), "invalid_grant") { // the client tried to refresh
-		t.Error(err)
-	}
+	s.expectSignedOut(shared, "/mcp")
 	s.expect(s.connect("/t/globex/mcp", "alice", ""), "POST /t/globex/mcp", "", callWhoami, http.StatusOK, `"tenant":"globex"`)
+}
+
+func TestWhoeverIsRemovedAndAddedBackConnectsAgain(t *testing.T) {
+	s := start(t)
+	both, withSSO := `{"members":["alice","bob"]}`, `{"sso":{"issuer":"`+startIdP(t)+`","client_id":"notes"}}`
+	s.put("acme", both)
+	s.put("globex", withSSO)
+	own, shared, bob := s.connect("/t/acme/mcp", "alice", ""), s.connect("/mcp", "alice", ""), s.connect("/mcp", "bob", "")
+	sso, alsoSSO := s.connect("/t/globex/mcp", "", ""), s.connect("/t/globex/mcp", "", "")
+	s.put("globex", strings.Replace(withSSO, `"notes"`, `"notes","client_secret":"rotated"`, 1))
+	s.expect(alsoSSO, "POST /t/globex/mcp", "", callWhoami, http.StatusOK, `"tenant":"globex"`)
+
+	s.put("acme", `{"members":["bob"]}`)
+	s.put("acme", both)
+	s.put("globex", `{}`)
+	s.put("globex", withSSO)
+	s.expectSignedOut(own, "/t/acme/mcp")
+	s.expectSignedOut(shared, "/mcp")
+	s.expectSignedOut(sso, "/t/globex/mcp")
+	s.expect(bob, "POST /mcp", "", callWhoami, http.StatusOK, `"workspace":"acme"`)
+	s.expect(s.connect("/mcp", "alice", ""), "POST /mcp", "", callWhoami, http.StatusOK, `"workspace":"acme"`)
 }
 
 func TestAdminRefusesBadRequests(t *testing.T) {

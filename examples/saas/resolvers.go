@@ -28,12 +28,12 @@ func (r resolvers) ResolveWorkspaces(ctx context.Context, q oauthmcp.WorkspaceQu
 		if errors.Is(err, errNoCustomer) {
 			return nil, nil
 		}
-		return []oauthmcp.Workspace{c.workspace()}, err
+		return []oauthmcp.Workspace{c.workspace(c.SSOMembership)}, err
 	}
 	customers, err := r.db.ofMember(ctx, q.Subject)
 	var workspaces []oauthmcp.Workspace
 	for _, c := range customers {
-		workspaces = append(workspaces, c.workspace())
+		workspaces = append(workspaces, c.workspace(c.Memberships[q.Subject]))
 	}
 	return workspaces, err
 }
@@ -49,8 +49,8 @@ func (r resolvers) ResolveProvider(ctx context.Context, q oauthmcp.ProviderQuery
 	return c.provider(), nil
 }
 
-func (c customer) workspace() oauthmcp.Workspace {
-	return oauthmcp.Workspace{ID: c.ID, Name: c.Name, Tenant: c.ID}
+func (c customer) workspace(membership string) oauthmcp.Workspace {
+	return oauthmcp.Workspace{ID: c.ID, Name: c.Name, Tenant: c.ID, MembershipID: membership}
 }
 
 func (c customer) provider() oauthmcp.TenantProvider {
