@@ -2,7 +2,11 @@ package oauthmcp_test
 
 import (
 	"context"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -92,6 +96,91 @@ func TestOnlyTheHostsNoEndsAGrantInAWorkspace(t *testing.T) {
 			return found, atOwn
 		}
 		return found, atShared
+	}))
+}
+
+func TestAMistakenResourceTenantEndsNoGrantInAWorkspace(t *testing.T) {
+	inSaaS(t, func(_ *testing.T, s *saas) {
+		tokens := s.connect("alice", testkit.Resource, "")
+		mistaken := *s.app
+		mistaken.Server = s.Another(func(c *oauthmcp.Config) { c.Resources[0].Tenant = "globex" })
+		mistaken.Refresh(tokens.RefreshToken).Fails(400, "workspace_refused")
+		s.app.Refresh(tokens.RefreshToken).OK()
+		s.wantRevoked()
+	}, editingWorkspaces(func(_ oauthmcp.WorkspaceQuery, found []oauthmcp.Workspace) ([]oauthmcp.Workspace, error) {
+		found[0].Tenant = ""
+		return found, nil
+	}))
+}
+
+// A resolver that forgets sql.Rows.Err finds nothing once its query is cancelled.
+func TestANoFromACancelledQueryEndsNoGrant(t *testing.T) {
+	for _, cutShort := range []string{"workspaces", "provider"} {
+		type hangUpKey struct{}
+		hangsUp := func(ctx context.Context, resolver string) bool {
+			hangUp, ok := ctx.Value(hangUpKey{}).(context.CancelFunc)
+			if ok && resolver == cutShort {
+				hangUp()
+			}
+			return ctx.Err() != nil
+		}
+		inSaaS(t, func(t *testing.T, s *saas) {
+			tokens := s.connect("", acmeURL, "")
+			form := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {tokens.RefreshToken}}.Encode()
+			for range 5 { // the answer races with the cancellation
+				ctx, hangUp := context.WithCancel(t.Context())
+				r := httptest.NewRequestWithContext(context.WithValue(ctx, hangUpKey{}, hangUp), http.MethodPost, testkit.Issuer+"/oauth/token", strings.NewReader(form))
+				r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+				w := httptest.NewRecorder()
+				if s.Mux.ServeHTTP(w, r); w.Code != http.StatusServiceUnavailable {
+					t.Errorf("%s: got %d %s", cutShort, w.Code, w.Body)
+				}
+			}
+			s.app.Refresh(tokens.RefreshToken).OK()
+		}, withoutEnterprise, func(c *oauthmcp.Config) {
+			workspaces, providers := c.WorkspaceResolver, c.ProviderResolver
+			c.WorkspaceResolver = oauthmcp.WorkspaceResolverFunc(func(ctx context.Context, q oauthmcp.WorkspaceQuery) ([]oauthmcp.Workspace, error) {
+				if hangsUp(ctx, "workspaces") {
+					return nil, nil
+				}
+				return workspaces.ResolveWorkspaces(ctx, q)
+			})
+			c.ProviderResolver = oauthmcp.ProviderResolverFunc(func(ctx context.Context, q oauthmcp.ProviderQuery) (oauthmcp.TenantProvider, error) {
+				if hangsUp(ctx, "provider") {
+					return oauthmcp.TenantProvider{}, oauthmcp.ErrNoProvider
+				}
+				return providers.ResolveProvider(ctx, q)
+			})
+		})
+	}
+}
+
+func TestASlowResolverDoesNotHoldUpALeaversRefusal(t *testing.T) {
+	const answerTime = 900 * time.Millisecond
+	var slow atomic.Bool
+	inSaaS(t, func(t *testing.T, s *saas) {
+		var grants []*testkit.Response
+		for range 8 {
+			grants = append(grants, s.connect("alice", testkit.Resource, ""))
+		}
+		s.setMembers()
+		slow.Store(true)
+		began := time.Now()
+		s.app.Refresh(grants[0].RefreshToken).Fails(400, "workspace_refused")
+		if took := time.Since(began); took > answerTime+2*time.Second {
+			t.Errorf("the refusal took %v", took)
+		}
+		s.wantRevoked("workspace", "workspace", "workspace") // an answer that comes too late ends nothing
+		wantText(t, s.Log(), "could not all be checked")
+		for _, tokens := range grants {
+			s.Call(tokens.AccessToken).Fails(401, "invalid_token")
+		}
+		time.Sleep(answerTime) // for the last abandoned call
+	}, editingWorkspaces(func(_ oauthmcp.WorkspaceQuery, found []oauthmcp.Workspace) ([]oauthmcp.Workspace, error) {
+		if slow.Load() {
+			time.Sleep(answerTime)
+		}
+		return found, nil
 	}))
 }
 

@@ -76,7 +76,7 @@ func (t *tenantProviders) findAnonymously(ctx context.Context, q ProviderQuery) 
 
 // find returns a provider, ErrNoProvider or an outage.
 func (t *tenantProviders) find(ctx context.Context, q ProviderQuery) (provider, error) {
-	p, err := call.Ask(ctx, observe.ProviderResolver, t.timeout, func(ctx context.Context) (TenantProvider, error) { return t.resolver.ResolveProvider(ctx, q) })
+	p, err := call.Resolve(ctx, observe.ProviderResolver, t.timeout, func(ctx context.Context) (TenantProvider, error) { return t.resolver.ResolveProvider(ctx, q) })
 	switch {
 	case errors.Is(err, ErrNoProvider):
 		return provider{}, ErrNoProvider

@@ -46,7 +46,7 @@ type ResourceQuery struct {
 // resourcesHook adapts the host's resolver to the finder.
 func resourcesHook(resolver ResourceResolver, timeout time.Duration) func(context.Context, resource.Query) (resource.Answer, error) {
 	return func(ctx context.Context, q resource.Query) (resource.Answer, error) {
-		r, err := call.Ask(ctx, observe.ResourceResolver, timeout, func(ctx context.Context) (Resource, error) {
+		r, err := call.Resolve(ctx, observe.ResourceResolver, timeout, func(ctx context.Context) (Resource, error) {
 			return resolver.ResolveResource(ctx, ResourceQuery{URL: q.URL, Template: q.Template, Customer: q.Name})
 		})
 		if errors.Is(err, ErrNoResource) {

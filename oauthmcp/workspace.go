@@ -85,7 +85,7 @@ func workspacesHook(resolver WorkspaceResolver, timeout time.Duration) func(cont
 		if q.ID != "" && !isWorkspaceID(q.ID) {
 			return nil, nil // and the host's database is spared a NUL
 		}
-		found, err := call.Ask(ctx, observe.WorkspaceResolver, timeout, func(ctx context.Context) ([]Workspace, error) {
+		found, err := call.Resolve(ctx, observe.WorkspaceResolver, timeout, func(ctx context.Context) ([]Workspace, error) {
 			return resolver.ResolveWorkspaces(ctx, WorkspaceQuery(q))
 		})
 		var checked []admit.Workspace

@@ -3,6 +3,7 @@ package admit
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
@@ -11,8 +12,11 @@ import (
 // Leaving a workspace ends the person's grants there, so that their tokens stay dead if they return.
 // It raises no cutoff: the host's no may be for one client or resource, and it signs nobody out.
 
-// maxOtherGrants is how many of a leaver's grants are searched for others in the workspace.
-const maxOtherGrants = 200
+// These bound the search for a leaver's other grants in the workspace. The refusal waits for it.
+const (
+	maxOtherGrants = 200
+	maxSearchTime  = 2 * time.Second
+)
 
 // endIfLeft ends the request's grant, if it has one and err is the host's no. It returns err, or the
 // outage that kept the grant from ending.
@@ -24,7 +28,7 @@ func (c *check) endIfLeft(ctx context.Context, err error) error {
 	if err := c.gate.EndGrant(ctx, g, "workspace"); err != nil {
 		return err
 	}
-	if err := c.gate.endOthersInWorkspace(context.WithoutCancel(ctx), g); err != nil {
+	if err := c.gate.endOthersInWorkspace(ctx, g); err != nil {
 		c.gate.Grants.Logger.WarnContext(ctx, "oauthmcp: a person has left a workspace, and their other grants there could not all be checked; "+
 			"each is when it is next used", "grant", g.ID, "cause", err)
 	}
@@ -37,6 +41,8 @@ func (g *Gate) endOthersInWorkspace(ctx context.Context, ended *grant.Grant) err
 	if ended.Workspace.ID == "" {
 		return nil
 	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), maxSearchTime) // hanging up must not spare them
+	defer cancel()
 	searched := 0
 	for other, err := range g.Grants.All(ctx, grant.BySubject(ended.Subject)) {
 		if err == nil && other.Workspace.ID == ended.Workspace.ID {

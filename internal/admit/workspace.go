@@ -54,8 +54,14 @@ func (c *check) workspace(ctx context.Context) error {
 	if err != nil {
 		return c.refuseWorkspace(c.endIfLeft(ctx, err))
 	}
+	// The resource's tenant is a setting, and not the host's word on who has left. So it ends no grant.
+	if owner := p.Resource.Tenant; owner != "" {
+		found = slices.DeleteFunc(found, func(w Workspace) bool { return cmp.Or(w.Tenant, p.Tenant) != owner })
+	}
 	c.Workspaces = found
 	switch {
+	case len(found) == 0:
+		return c.refuseWorkspace(c.notAMember())
 	case len(found) == 1:
 		return c.enter(ctx, found[0])
 	case way == ConsentPage: // the page asks the person to choose
@@ -66,8 +72,8 @@ func (c *check) workspace(ctx context.Context) error {
 	return c.refuseWorkspace(catalog.WorkspaceNotChosen)
 }
 
-// memberships returns the workspaces that the principal may connect: at least one, or else the
-// host's no or an outage.
+// memberships returns the workspaces that the principal is in: at least one, or else the host's no or
+// an outage.
 func (c *check) memberships(ctx context.Context) ([]Workspace, error) {
 	p := &c.Principal
 	found, err := c.gate.Workspaces(ctx, WorkspaceQuery{
@@ -77,29 +83,31 @@ func (c *check) memberships(ctx context.Context) ([]Workspace, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case len(found) == 0 && p.Workspace == "":
-		return nil, catalog.NoWorkspace
 	case len(found) == 0:
-		return nil, catalog.WorkspaceRefused.Withf("The account is not in the workspace that the connection is for.")
+		return nil, c.notAMember()
 	case !found[0].Continues(c.request.GrantedIn):
 		return nil, catalog.WorkspaceRefused.Withf("The connection is from an earlier membership of its workspace.")
 	}
 	return found, nil
 }
 
+func (c *check) notAMember() error {
+	if c.Principal.Workspace == "" {
+		return catalog.NoWorkspace
+	}
+	return catalog.WorkspaceRefused.Withf("The account is not in the workspace that the connection is for.")
+}
+
 // mayConnect checks that the host's answer fits the query, so that a careless resolver admits nobody.
 func (c *check) mayConnect(w Workspace) bool {
 	p := &c.Principal
-	tenant := cmp.Or(w.Tenant, p.Tenant)
 	switch {
 	case p.Workspace != "" && w.ID != p.Workspace:
 		return false
 	case c.Person.Tenant != "" && w.Tenant != c.Person.Tenant:
 		return false // a tenant's identity provider vouches for nothing outside the tenant
-	case p.Tenant != "" && tenant != p.Tenant:
-		return false
 	}
-	return p.Resource.Tenant == "" || tenant == p.Resource.Tenant
+	return p.Tenant == "" || w.Tenant == "" || w.Tenant == p.Tenant
 }
 
 // enter gives the principal a workspace. A grant keeps the first that it gets, and likewise the

@@ -46,7 +46,7 @@ func (a *Authority) resolve(ctx context.Context, q enterprise.TenantQuery) (tena
 	if q.ID != "" {
 		asked = enterprise.TenantQuery{ID: q.ID}
 	}
-	tenant, err := call.Ask(ctx, observe.TenantResolver, a.Timeout, func(ctx context.Context) (enterprise.Tenant, error) {
+	tenant, err := call.Resolve(ctx, observe.TenantResolver, a.Timeout, func(ctx context.Context) (enterprise.Tenant, error) {
 		return a.Tenants.ResolveTenant(ctx, asked)
 	})
 	switch {
