@@ -25,7 +25,8 @@
 // Every sign-in uses PKCE. A callback's iss must be the provider's exact issuer, and
 // must be there if the provider promises it, before its code is redeemed or its error
 // believed. An ID token needs an asymmetric signature by one of the issuer's published
-// keys, and the right issuer, audience, times and nonce. No request follows a redirect.
+// keys, and the right issuer, audience, times and nonce. No request with a secret or a
+// token follows a redirect.
 //
 // Only an explicit refusal by the provider is an [oauthmcp.ErrDenied]. A wrong client secret, a rate
 // limit or a key set that cannot be fetched is an outage, which signs nobody out. Errors never hold a

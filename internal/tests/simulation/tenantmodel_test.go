@@ -14,7 +14,7 @@ const (
 	takeover = callTimeout + time.Second
 	// checkTime is the longest that the scheduler lets one check take.
 	checkTime = maxStall + 10*tick
-	// streamDelay is how long docs/guard.md lets a stream outlive its caller's access.
+	// streamDelay is how long docs/streams.md lets a stream outlive its caller's access.
 	streamDelay = entitlementTTL + entitlementTTL/100 + checkTime
 )
 
