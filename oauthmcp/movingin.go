@@ -29,6 +29,7 @@ import (
 //
 // Some clients compare the issuer and the token endpoint with those that they remember, byte for
 // byte. So while this is set, even if empty, clients see Config.Issuer with its final slash.
+// And a login session from before a revocation at an earlier guard has to sign in again.
 type MovingIn struct {
 	// OldTokens is asked about refresh tokens that are not this server's. Remove it once
 	// [EventMovedIn] has become rare.
@@ -61,8 +62,9 @@ func (t OldToken) LogValue() slog.Value { return redact.LogValue(t) }
 type OldGrant struct {
 	// ClientID is the client that it was issued to, and is required. Any other is refused.
 	ClientID string
-	// User is whose it is. Without a SignedInAt the sign-in counts as older than every revocation
-	// of that user, client or tenant.
+	// User is whose it is. SignedInAt is when they signed in, and never when the token was issued
+	// or rotated, which would let in someone who was revoked in between. Without it the sign-in
+	// counts as older than every revocation of that user, client or tenant.
 	User User
 	// Provider and Identity take the place of User for someone who signs in through that one of
 	// Config.Providers. They get the subject, the tenant and the confirmations of such a sign-in.
@@ -108,7 +110,8 @@ func checkMovingIn(m *mistakes.List, c *Config, urls httpapi.URLs, resources *re
 		return ""
 	}
 	if in.OldTokens != nil && !c.hasBrowserSignIn() {
-		m.Add("MovingIn.OldTokens", "needs an Authenticator or Providers, without which there are no refresh tokens")
+		m.Add("MovingIn.OldTokens", "needs an Authenticator or Providers, without which there are no refresh tokens; "+
+			"this server takes over the old one's sign-in too")
 	}
 	if in.OldTokens != nil && c.inMemory() && !loopback.IsURL(c.Issuer) {
 		m.Add("MovingIn.OldTokens", "needs a store that lasts, such as sqlite.Open, unless Issuer is on loopback; "+

@@ -75,7 +75,7 @@ func (s *Server) asIssuer(h http.Handler) http.Handler {
 
 var (
 	errGuardOnly = errors.New("oauthmcp: this server is only a guard, and has no clients; register them at the outside issuer")
-	errNoStore   = errors.New("this server has no store, so it has no grants and can revoke nothing; set Config.Store, or revoke at the outside issuer")
+	errNoStore   = errors.New("this server has no store, so it has no grants and can revoke nothing; set Config.Store and Config.Issuer, or revoke at the outside issuer")
 )
 
 // noStore stands in for the store of a server that has none. Nothing has ever been revoked in it,

@@ -128,6 +128,10 @@ func (c *Config) validateIssuer(m *mistakes.List) {
 	if !resource.IsPlainPath(c.PathPrefix) {
 		m.Add("PathPrefix", "%q must begin with a slash; %s", c.PathPrefix, resource.PlainPathRule)
 	}
+	if c.Issuer == "" && c.isGuardOnly() && c.hasStore() {
+		m.Add("Issuer", "is required with a Store, which keeps servers apart by it; give the resource's origin, like https://mcp.example.com")
+		return
+	}
 	if _, err := issuer.Parse(c.Issuer); err != nil {
 		m.Add("Issuer", "%v; give this server's public URL, like https://mcp.example.com", err)
 		return

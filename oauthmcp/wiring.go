@@ -140,7 +140,7 @@ func (p *parts) connect(c *Config) {
 		RefresherFor: refresherFinder(p.providers, p.linkProviders, p.tenantProviders, c.CallTimeout),
 	}
 	p.gate = &admit.Gate{
-		Clients: p.registry, Resources: p.resources, Grants: p.grants, Tenants: p.tenants,
+		Clients: p.registry, Resources: p.resources, Grants: p.grants, Tenants: p.tenants, ReplacesServer: c.MovingIn != nil,
 		Providers: p.providers.forAdmission(), TenantProvider: p.tenantProviders.forAdmission,
 		Confirmer: p.upstreamTokens, EndGrant: p.revoker.Grant,
 		LinkAccount:  accountsHook(c.Accounts, c.CallTimeout),

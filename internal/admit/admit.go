@@ -26,6 +26,8 @@ type Gate struct {
 	Clients   *clients.Registry
 	Resources *resource.Finder
 	Grants    *grant.Manager
+	// ReplacesServer is set if Config.MovingIn is.
+	ReplacesServer bool
 	// Tenants is nil unless managed authorization is on.
 	Tenants *managed.Authority
 	// Providers are the sign-in providers, by ID.

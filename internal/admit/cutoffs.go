@@ -17,10 +17,11 @@ func (c *check) readCutoffs(ctx context.Context, provedAt time.Time) error {
 		return err
 	}
 	stale, err := c.gate.Grants.RevokedSince(ctx, c.Owner(), cutoffs, provedAt)
-	if way := c.request.Way; err == nil && !stale && (way == OutsideToken || way == MovingIn) {
-		stale, err = c.revokedAtResource(ctx, way == MovingIn, provedAt)
+	mayBeOld := c.mayPredateMove(provedAt)
+	if err == nil && !stale && (mayBeOld || c.request.Way == OutsideToken) {
+		stale, err = c.revokedAtResource(ctx, mayBeOld, provedAt)
 	}
-	if err == nil && !stale && c.request.Way == MovingIn { // the resource may be newer than the revocation
+	if err == nil && !stale && mayBeOld { // the resource may be newer than the revocation
 		stale, err = c.gate.Grants.OldSubjectRevokedSince(ctx, c.Owner(), provedAt)
 	}
 	if err != nil {
@@ -31,6 +32,14 @@ func (c *check) readCutoffs(ctx context.Context, provedAt time.Time) error {
 	}
 	c.Cutoffs = cutoffs
 	return nil
+}
+
+// mayPredateMove reports whether a proof can be from the time of the server that this one has
+// replaced. That is so of an old token, and of a session at a login that both servers use.
+func (c *check) mayPredateMove(provedAt time.Time) bool {
+	way := c.request.Way
+	isSession := (way == ConsentPage || way == Approval) && c.request.Resource != nil && !provedAt.IsZero()
+	return way == MovingIn || (isSession && c.gate.ReplacesServer)
 }
 
 func (c *check) compareCutoffs(ctx context.Context) error {
