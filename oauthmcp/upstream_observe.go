@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
 	"github.com/gooauthmcp/go-oauthmcp/internal/observe"
@@ -33,11 +34,21 @@ func (t observedAPI) RoundTrip(r *http.Request) (*http.Response, error) {
 	defer cancel()
 	_, span := observe.BeginCall(ctx, t.target)
 	resp, err := t.base.RoundTrip(r)
-	if errors.Is(r.Context().Err(), context.Canceled) {
+	failure := apiFailure(resp, err)
+	switch {
+	case err != nil && hasTimedOut(r.Context()):
+		failure = context.DeadlineExceeded
+	case r.Context().Err() != nil:
 		cancel() // so that it does not count as an outage
 	}
-	span.End(apiFailure(resp, err))
+	span.End(failure)
 	return resp, err
+}
+
+// hasTimedOut also reads the clock, since [http.Client.Timeout] can end a request just before its context.
+func hasTimedOut(ctx context.Context) bool {
+	deadline, ok := ctx.Deadline()
+	return errors.Is(context.Cause(ctx), context.DeadlineExceeded) || (ok && !time.Now().Before(deadline))
 }
 
 // apiFailure returns nil for any answer that is about the request itself, such as a 404.

@@ -36,6 +36,9 @@ var errUpstreamEnded = fmt.Errorf("%w: the upstream sign-in has ended, so the cl
 // A token that cannot be refreshed is dropped only if the provider is a [TokenChecker] and says that
 // it is invalid. The client is built on the one that ctx has under [oauth2.HTTPClient], or else on
 // [http.DefaultClient].
+//
+// Its requests end when ctx does. If neither ctx nor a request has a deadline, and the client has no
+// Timeout, the request fails with [context.DeadlineExceeded] unless its response begins in 30 seconds.
 func (s *Server) UpstreamClient(ctx context.Context, provider string, scopes ...string) *http.Client {
 	p, _ := s.browser.providers.findInEither(s.browser.linkProviders, provider) // an unknown one has no origins
 	client := *oauth2.NewClient(ctx, nil)
@@ -44,7 +47,7 @@ func (s *Server) UpstreamClient(ctx context.Context, provider string, scopes ...
 		base = observedAPI{s.audit.Observer.Attach(ctx), p.target("API"), base}
 	}
 	client.Transport = &upstreamtoken.Transport{
-		Provider: provider, API: p.api, Base: base,
+		Provider: provider, API: p.api, Base: upstreamtoken.BoundedTransport{Context: ctx, Base: base},
 		Token: func(rejected *oauth2.Token) (*oauth2.Token, error) {
 			isDead := func() bool { return p.isDead(s.audit.Observer.Attach(ctx), s.upstreamTokens.Timeout, rejected) }
 			return s.upstreamToken(ctx, provider, scopes, rejection(rejected, isDead))
