@@ -141,7 +141,8 @@ type Config struct {
 	// RefreshGrace is how long a replaced refresh token still works after its successor
 	// was first used (5 minutes).
 	// A client that authenticates may go on using one, since it is useless without the credentials,
-	// unless they are a secret that an application on the person's device has registered.
+	// unless they are a secret on the person's device: that of a client in the device flow, or of
+	// one that has registered itself and has a redirect URI there.
 	RefreshGrace time.Duration
 	// KeepGrantOnReuse only refuses a token that is past its grace. By default that is
 	// taken for theft, and its grant is revoked too.

@@ -184,7 +184,9 @@ func (e *Endpoints) openSubject(ctx context.Context, req *request, subject *gran
 // (RFC 8693 §2.1), or else the only one that the client could mean.
 func (e *Endpoints) exchangeTarget(ctx context.Context, req *request, from *resource.Resource) (*resource.Resource, error) {
 	// One SDK insists on an audience, and calls it the authorization server's.
-	audiences := slices.DeleteFunc(slices.Clone(req.form["audience"]), func(aud string) bool { return aud == e.Clients.Issuer })
+	audiences := slices.DeleteFunc(slices.Clone(req.form["audience"]), func(aud string) bool {
+		return aud == e.Clients.Issuer || aud == e.Clients.Audience
+	})
 	named := slices.Concat(req.form["resource"], audiences)
 	if targets := req.client.ExchangeTargets(from.ConfiguredURL()); len(named) == 0 && len(targets) == 1 && !resource.IsTemplate(targets[0]) {
 		named = targets
