@@ -23,12 +23,13 @@ func (b *browser) offeredProviders(ctx context.Context, to handOverError, tenant
 	if to.id != "" || (len(b.providers) == 0 && b.tenantProviders == nil) {
 		return nil, catalog.HostMistake.Because(fmt.Errorf("UseProvider(%q) matches nothing in Config.Providers", to.id))
 	}
-	p, err := b.tenantProviders.findAnonymously(ctx, ProviderQuery{Tenant: cmp.Or(to.tenant, tenant)})
+	tenant = cmp.Or(to.tenant, tenant)
+	p, err := b.tenantProviders.findAnonymously(ctx, ProviderQuery{Tenant: tenant})
 	switch {
 	case !errors.Is(err, ErrNoProvider):
 		return providerList{p}, err
 	case to.tenant != "" || len(b.providers) == 0:
-		return nil, catalog.NoSignIn
+		return nil, catalog.NoSignIn.Because(fmt.Errorf("there is no provider for the tenant %.100q", tenant))
 	}
 	return b.providers, nil
 }

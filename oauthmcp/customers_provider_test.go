@@ -51,6 +51,7 @@ func TestACustomersProviderVouchesOnlyForThatTenant(t *testing.T) {
 		s.Seen(s.allow(s.app.Authorize("", "resource", globexURL, "login_hint", "acme"), "")).Fails(403, "wrong_tenant")
 		s.Seen(s.app.Authorize("")).Fails(403, "no_sign_in")
 		s.Seen(s.app.Authorize("", "login_hint", "nobody")).Fails(403, "no_sign_in")
+		wantText(t, s.Log(), "there is no provider for the tenant")
 
 		// Another customer's administrator names acme's issuer.
 		s.change(func(all map[string]*customer) { all["evil"] = &customer{rowID: "3", sso: acmeIssuer, signInOnly: true} })
