@@ -184,6 +184,33 @@ func TestASlowResolverDoesNotHoldUpALeaversRefusal(t *testing.T) {
 	}))
 }
 
+func TestADeletedCustomersURLDoesNotHoldUpALeaversRefusal(t *testing.T) {
+	const answerTime = 900 * time.Millisecond
+	var slow atomic.Bool
+	inSaaS(t, func(t *testing.T, s *saas) {
+		shared := s.connect("alice", testkit.Resource, "")
+		for range 8 {
+			s.connect("alice", acmeURL, "")
+		}
+		s.change(func(all map[string]*customer) { delete(all, "acme") })
+		time.Sleep(time.Minute + time.Second)
+		slow.Store(true)
+		began := time.Now()
+		s.app.Refresh(shared.RefreshToken).Fails(400, "workspace_refused")
+		if took := time.Since(began); took > answerTime+2*time.Second {
+			t.Errorf("the refusal took %v", took)
+		}
+	}, func(c *oauthmcp.Config) {
+		inner := c.ResourceResolver
+		c.ResourceResolver = oauthmcp.ResourceResolverFunc(func(ctx context.Context, q oauthmcp.ResourceQuery) (oauthmcp.Resource, error) {
+			if slow.Load() {
+				time.Sleep(answerTime)
+			}
+			return inner.ResolveResource(ctx, q)
+		})
+	})
+}
+
 func TestAMembershipIDEndsAGrantThatWasNeverUsedInBetween(t *testing.T) {
 	inSaaS(t, func(t *testing.T, s *saas) {
 		join := func(id string) { s.change(func(all map[string]*customer) { all["acme"].membership = id }) }

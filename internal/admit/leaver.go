@@ -59,6 +59,9 @@ func (g *Gate) endOthersInWorkspace(ctx context.Context, ended *grant.Grant) err
 }
 
 func (g *Gate) endIfNotMember(ctx context.Context, granted *grant.Grant) error {
+	if err := ctx.Err(); err != nil { // the lookup of a customer's resource would not notice
+		return err
+	}
 	res, err := g.Resources.ByID(ctx, granted.Resource)
 	if res == nil {
 		return err

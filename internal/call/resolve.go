@@ -13,10 +13,19 @@ import (
 func Resolve[T any](ctx context.Context, target observe.Target, timeout time.Duration, f func(context.Context) (T, error)) (T, error) {
 	return Ask(ctx, target, timeout, func(ctx context.Context) (T, error) {
 		value, err := f(ctx)
-		if ctx.Err() != nil {
+		if cause := ended(ctx); cause != nil {
 			var zero T
-			return zero, fmt.Errorf("no answer: %w", ctx.Err())
+			return zero, fmt.Errorf("no answer: %w", cause)
 		}
 		return value, err
 	})
+}
+
+// ended is ctx.Err, but does not wait for the context's timer. A driver that copies the deadline to
+// its socket can give up before that fires.
+func ended(ctx context.Context) error {
+	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
+		return context.DeadlineExceeded
+	}
+	return ctx.Err()
 }

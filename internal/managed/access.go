@@ -138,7 +138,7 @@ func (a *Authority) groups(ctx context.Context, m *Member) ([]string, error) {
 	case m.tenant.SCIM != nil:
 		return a.directoryGroups(ctx, m)
 	case a.Groups != nil:
-		groups, err := call.Ask(ctx, observe.Groups, a.Timeout, func(ctx context.Context) ([]string, error) {
+		groups, err := call.Resolve(ctx, observe.Groups, a.Timeout, func(ctx context.Context) ([]string, error) {
 			return a.Groups.ResolveGroups(ctx, enterprise.Person{Tenant: p.Tenant, Issuer: p.Issuer, Subject: p.Subject, Email: p.Email})
 		})
 		if err != nil {

@@ -34,7 +34,7 @@ func (a *Authority) Names(ctx context.Context, who enterprise.Revocation) (Names
 	if a == nil {
 		return alone, fmt.Errorf("tenant %q: Config.Enterprise is not set, so %w", who.Tenant, ErrNotListed)
 	}
-	tenant, err := call.Ask(ctx, observe.TenantResolver, a.Timeout, func(ctx context.Context) (enterprise.Tenant, error) {
+	tenant, err := call.Resolve(ctx, observe.TenantResolver, a.Timeout, func(ctx context.Context) (enterprise.Tenant, error) {
 		return a.Tenants.ResolveTenant(ctx, enterprise.TenantQuery{ID: who.Tenant})
 	})
 	switch {
