@@ -97,7 +97,7 @@ func TestAHostCanChooseADocumentsClientForTheDeviceFlow(t *testing.T) {
 }
 
 func TestATenantsListOfClientsTakesNoDevicesWord(t *testing.T) {
-	inSaaS(t, func(t *testing.T, s *saas) {
+	inSaaS(t, func(_ *testing.T, s *saas) {
 		allow := func(c *testkit.Client) testkit.Device {
 			d := c.StartDevice("resource", acmeURL)
 			page := s.Type(s.Submit(s.Open(s.Browser(""), d.VerificationURI), "", ""), d.UserCode)

@@ -134,7 +134,7 @@ func TestNobodyIsAskedToLinkAgainWhoCannot(t *testing.T) {
 }
 
 func TestAGrantVouchesForNoLinkOutsideItsTenant(t *testing.T) {
-	inSaaS(t, func(t *testing.T, s *saas) {
+	inSaaS(t, func(_ *testing.T, s *saas) {
 		w := withLinks(s.Server)
 		caller, _ := oauthmcp.FromContext(w.tool(s.connect("dual", testkit.Resource, "acme").AccessToken))
 		copyIn := func(tenant string) context.Context {

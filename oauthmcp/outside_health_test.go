@@ -17,7 +17,8 @@ func TestCheckTriesAnOutsideIssuersKeys(t *testing.T) {
 		}), "", "must be exactly")
 		wantHealthy(t, s)
 
-		o.broken.Store(new(http.HandlerFunc(http.NotFound)))
+		var missing http.HandlerFunc = http.NotFound
+		o.broken.Store(&missing)
 		wantHealthy(t, s) // it still has the keys
 		time.Sleep(time.Hour)
 		wantUnhealthy(t, s, "", "keys of "+outsideURL)

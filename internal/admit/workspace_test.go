@@ -44,11 +44,12 @@ func TestEveryWayInMeetsEveryReasonOfAWorkspace(t *testing.T) {
 				return inner.prepare(w)
 			}
 			want := r.want
-			if admit.Skipped[name][admit.InWorkspace] != "" {
+			switch {
+			case admit.Skipped[name][admit.InWorkspace] != "":
 				want = admitted
-			} else if name == admit.AccessToken && (want == "no_workspace" || want == "workspace_refused") {
+			case name == admit.AccessToken && (want == "no_workspace" || want == "workspace_refused"):
 				want = "invalid_token" // so that the client authorizes again, perhaps for another workspace
-			} else if want == "no_workspace" && slices.Contains(namesWorkspace, name) {
+			case want == "no_workspace" && slices.Contains(namesWorkspace, name):
 				want = "workspace_refused"
 			}
 			try(t, string(name)+"/"+r.name, withWorkspaces, func(*world) { r.apply(m) }, want)

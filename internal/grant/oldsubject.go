@@ -11,7 +11,7 @@ import (
 // issuer. It leaves the issuer out, because the server that replaces it is not told which one it was.
 func OldSubject(sub string) string { return Person{Subject: sub}.OwnSubject() }
 
-// NoTenant, in a selector of an [OldSubject], picks those who move in without a tenant. It is no
+// NoTenant picks those who move in without a tenant, in a selector of an [OldSubject]. It is no
 // valid tenant ID, and is stored.
 const NoTenant = "no tenant"
 

@@ -6,10 +6,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
-	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/gosdk"
 )
 
 func hostConfig() oauthmcp.Config {
@@ -21,18 +18,6 @@ func hostConfig() oauthmcp.Config {
 			Rules:  oauthmcp.Rules{Tools: map[string]oauthmcp.Requirement{"add_note": {Scopes: []string{"notes:write"}}}},
 		}},
 	}
-}
-
-func hostHandler(srv *oauthmcp.Server) http.Handler {
-	type note struct {
-		Author string `json:"author"`
-	}
-	tools := mcp.NewServer(&mcp.Implementation{Name: "notes"}, nil)
-	mcp.AddTool(tools, &mcp.Tool{Name: "add_note"}, func(ctx context.Context, _ *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, note, error) {
-		p, _ := oauthmcp.FromContext(ctx)
-		return nil, note{p.Subject}, nil
-	})
-	return gosdk.Handler(srv, tools, nil)
 }
 
 func acmeProvider(issuer string) oauthmcp.ProviderResolverFunc {
