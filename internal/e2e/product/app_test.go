@@ -56,7 +56,7 @@ func (a *app) config(origin string) oauthmcp.Config {
 	}
 }
 
-// routes and Authenticate are in docs/sign-in.md.
+// routes is in docs/sign-in.md.
 func (a *app) routes(router chi.Router) {
 	router.Handle("/app/mcp", a.srv.Protect(a.mcpHandler())) // no session
 	router.Group(func(router chi.Router) {
