@@ -38,7 +38,7 @@ func (c *check) readCutoffs(ctx context.Context, provedAt time.Time) error {
 // replaced. That is so of an old token, and of a session at a login that both servers use.
 func (c *check) mayPredateMove(provedAt time.Time) bool {
 	way := c.request.Way
-	isSession := (way == ConsentPage || way == Approval) && c.request.Resource != nil && !provedAt.IsZero()
+	isSession := (way == ConsentPage || way == Approval || way == ConnectionsPage) && !provedAt.IsZero()
 	return way == MovingIn || (isSession && c.gate.ReplacesServer)
 }
 
@@ -60,7 +60,16 @@ func (c *check) compareCutoffs(ctx context.Context) error {
 }
 
 // revokedAtResource holds a sign-in at another server to the revocations that were made for this
-// resource under any issuer, as by a guard before a move.
+// resource under any issuer, as by a guard before a move. The connections page is about all resources.
 func (c *check) revokedAtResource(ctx context.Context, movesIn bool, signedInAt time.Time) (bool, error) {
-	return c.gate.Grants.RevokedAtResource(ctx, c.request.Resource.ConfiguredURL(), c.Owner(), movesIn, signedInAt)
+	grants := c.gate.Grants
+	if res := c.request.Resource; res != nil {
+		return grants.RevokedAtResource(ctx, res.ConfiguredURL(), c.Owner(), movesIn, signedInAt)
+	}
+	for _, url := range grants.Resources {
+		if revoked, err := grants.RevokedAtResource(ctx, url, c.Owner(), movesIn, signedInAt); revoked || err != nil {
+			return revoked, err
+		}
+	}
+	return false, nil
 }
