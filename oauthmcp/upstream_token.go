@@ -39,6 +39,7 @@ var errUpstreamEnded = fmt.Errorf("%w: the upstream sign-in has ended, so the cl
 //
 // Its requests end when ctx does. If neither ctx nor a request has a deadline, and the client has no
 // Timeout, the request fails with [context.DeadlineExceeded] unless its response begins in 30 seconds.
+// An upload may take longer, as long as it never stalls for that time.
 func (s *Server) UpstreamClient(ctx context.Context, provider string, scopes ...string) *http.Client {
 	p, _ := s.browser.providers.findInEither(s.browser.linkProviders, provider) // an unknown one has no origins
 	client := *oauth2.NewClient(ctx, nil)

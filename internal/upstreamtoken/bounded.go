@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"sync"
 	"time"
 )
 
@@ -16,8 +17,8 @@ var errNoAnswer = fmt.Errorf("oauthmcp: the provider's API did not answer in %v;
 	answerTimeout, context.DeadlineExceeded)
 
 // A BoundedTransport ends its requests when Context ends, since one that is made by [http.Client.Get]
-// has no context of its own. Without any deadline, it waits answerTimeout for a response to begin.
-// The request that Base gets has the reason as its [context.Cause].
+// has no context of its own. Without any deadline, it waits answerTimeout for a response to begin,
+// counted from the last progress of an upload. The request that Base gets has the reason as its [context.Cause].
 type BoundedTransport struct {
 	Context context.Context
 	Base    http.RoundTripper
@@ -34,12 +35,14 @@ func (t BoundedTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err := t.Context.Err(); err != nil {
 		cancel(err) // AfterFunc would race with the request
 	}
+	r = r.WithContext(ctx)
 	if !hasDeadline(t.Context) && !hasDeadline(ctx) {
-		timer := time.AfterFunc(answerTimeout, func() { cancel(errNoAnswer) })
-		defer timer.Stop()
+		wait := &answerWait{timer: time.AfterFunc(answerTimeout, func() { cancel(errNoAnswer) })}
+		defer wait.stop()
+		wait.followUpload(r)
 	}
 
-	resp, err := t.Base.RoundTrip(r.WithContext(ctx))
+	resp, err := t.Base.RoundTrip(r)
 	switch {
 	case err != nil:
 		if ctx.Err() != nil {
@@ -60,10 +63,68 @@ func hasDeadline(ctx context.Context) bool {
 	return ok
 }
 
-// A releasingBody keeps its request's context until it is closed.
+// An answerWait is the timer of a request whose response has yet to begin.
+type answerWait struct {
+	mu      sync.Mutex
+	timer   *time.Timer
+	stopped bool
+}
+
+// followUpload restarts the wait whenever some of r's body is taken to be sent.
+func (w *answerWait) followUpload(r *http.Request) {
+	if r.Body == nil || r.Body == http.NoBody {
+		return
+	}
+	r.Body = uploadBody{r.Body, w}
+	if getBody := r.GetBody; getBody != nil { // for a retry on another connection
+		r.GetBody = func() (io.ReadCloser, error) {
+			body, err := getBody()
+			if err != nil {
+				return nil, err
+			}
+			return uploadBody{body, w}, nil
+		}
+	}
+}
+
+func (w *answerWait) restart() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.stopped { // an upload can go on after the response has begun
+		w.timer.Reset(answerTimeout)
+	}
+}
+
+func (w *answerWait) stop() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.stopped = true
+	w.timer.Stop()
+}
+
+type uploadBody struct {
+	io.ReadCloser
+	wait *answerWait
+}
+
+func (b uploadBody) Read(p []byte) (int, error) {
+	defer b.wait.restart()
+	return b.ReadCloser.Read(p)
+}
+
+// A releasingBody keeps its request's context until it is closed or read to its end. With net/http
+// alone, either frees all that a request holds.
 type releasingBody struct {
 	io.ReadCloser
 	release func()
+}
+
+func (b releasingBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if err == io.EOF {
+		b.release()
+	}
+	return n, err
 }
 
 func (b releasingBody) Close() error {
