@@ -27,6 +27,8 @@ type call struct {
 	isAhead, defersChecks bool
 	// checkedFor is the caller for whom an outer guard has run the checks, if any.
 	checkedFor *admit.Principal
+	// tookOverChecks is set if [Guard.Ahead] has left them to this call.
+	tookOverChecks bool
 	// proof is nil unless it uses DPoP.
 	proof *dpop.Proof
 	// spent is nil unless this call has spent a proof.

@@ -53,10 +53,21 @@ func (g *Guard) readCall(r *http.Request, c *call) ([]byte, error) {
 	d.guardIsReading.Store(true)
 	defer d.guardIsReading.Store(false)
 	body, err := g.readBody(r, c.Principal)
-	if d.takenOver.Swap(false) {
+	if c.tookOverChecks = d.takenOver.Swap(false); c.tookOverChecks {
 		c.spent = cmp.Or(c.spent, d.call.spent) // so that a check's outage leaves the proof usable
 	}
 	return body, err
+}
+
+// withholdBody is for a call that has been refused by a guard that took over its checks. A host that
+// goes on after an error from Verify would otherwise run a call that no check has passed.
+func withholdBody(r *http.Request, refusal error) {
+	inspected, ok := r.Body.(*inspectedBody)
+	if !ok { // it was not read to its end
+		inspected = &inspectedBody{}
+		r.Body = inspected
+	}
+	inspected.withheld = refusal
 }
 
 // checkedFor returns the caller for whom an outer guard has run the checks on r's body, or nil.

@@ -64,7 +64,11 @@ func (g *Guard) ServeVerified(w http.ResponseWriter, r *http.Request, next http.
 func (g *Guard) Verify(r *http.Request) (*admit.Principal, *Error) {
 	c := call{sessionUnchecked: true}
 	if err := g.decide(r, &c); err != nil {
-		return nil, g.refuse(r.Context(), &c, err)
+		refusal := g.refuse(r.Context(), &c, err)
+		if c.tookOverChecks {
+			withholdBody(r, refusal)
+		}
+		return nil, refusal
 	}
 	c.span.End(nil)
 	return c.Principal, nil

@@ -15,11 +15,16 @@ type inspectedBody struct {
 	calls []mcpcall.Parsed
 	// checkedFor is the caller for whom the calls have passed their checks.
 	checkedFor *admit.Principal
+	// withheld, if set, is what every Read returns.
+	withheld error
 }
 
 // Read lets go of the body with its last byte, or a listener would hold it, outside any budget, for
 // as long as it listens.
 func (b *inspectedBody) Read(p []byte) (int, error) {
+	if b.withheld != nil {
+		return 0, b.withheld
+	}
 	if len(b.text) == 0 {
 		return 0, io.EOF
 	}
