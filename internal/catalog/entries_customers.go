@@ -12,6 +12,6 @@ var (
 		"This account has several workspaces, and the connection names none. Connect again in a browser, and choose one.").
 		setting("name the workspace in the User or the Principal that a hook returns")
 	NoSignIn = define("no_sign_in", "access_denied", 403,
-		"No way to sign in has been set up for this address. Use your organization's own address, or ask your administrator.").
+		"No way to sign in was found for you at this address. Ask your administrator how to connect.").
 		setting("Config.ProviderResolver, Config.Providers or Config.Authenticator")
 )
