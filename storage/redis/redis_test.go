@@ -95,10 +95,7 @@ func keysOf(t *testing.T, client goredis.UniversalClient, pattern string) (keys 
 // privateServer starts a Redis whose settings the test may change.
 func privateServer(t *testing.T, settings ...string) *goredis.Client {
 	expect.Env(t, "OAUTHMCP_TEST_REDIS")
-	program, err := exec.LookPath("redis-server")
-	if err != nil {
-		t.Skip(err)
-	}
+	program := expect.Program(t, "redis-server")
 	dir, err := os.MkdirTemp("", "redis") // The test's own folder has too long a name for a socket.
 	expect.NoError(t, err)
 	socket := filepath.Join(dir, "socket")

@@ -4,6 +4,7 @@ package expect
 
 import (
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -51,4 +52,14 @@ func Env(t testing.TB, name string) string {
 		t.Skip(name + " is not set")
 	}
 	return value
+}
+
+// Program returns the path of a program, and skips the test if it is not installed.
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		t.Skip(err)
+	}
+	return path
 }

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 )
 
 // fakeGo answers for "go run apidiff", which would need the network, with the text in $REPORT.
@@ -20,6 +22,7 @@ esac
 `
 
 func TestTheAPICheckAcceptsOnlyABreakThatTheChangelogNames(t *testing.T) {
+	bash := expect.Program(t, "bash")
 	const (
 		incompatible = "Incompatible changes:\n"
 		method       = incompatible + "- ./oauthmcp.(*Server).Old: removed"
@@ -55,7 +58,7 @@ func TestTheAPICheckAcceptsOnlyABreakThatTheChangelogNames(t *testing.T) {
 				}
 			}
 			run := func(command string, want bool) {
-				cmd := exec.Command("bash", filepath.Join(dir, ".ci/api"), command)
+				cmd := exec.Command(bash, filepath.Join(dir, ".ci/api"), command)
 				cmd.Env = []string{"PATH=" + dir + ":" + os.Getenv("PATH"), "REPORT=" + tc.report}
 				if out, err := cmd.CombinedOutput(); (err == nil) != want {
 					t.Errorf("%s: got %v, want success = %t\n%s", command, err, want, out)

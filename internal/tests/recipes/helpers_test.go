@@ -29,7 +29,7 @@ func runFromManual(t *testing.T, dir, pattern string, env ...string) {
 	if line == nil {
 		t.Fatalf("the manual has no line like %q", pattern)
 	}
-	command := exec.CommandContext(t.Context(), "sh", "-c", string(line))
+	command := exec.CommandContext(t.Context(), expect.Program(t, "sh"), "-c", string(line))
 	command.Dir, command.Env = dir, append(os.Environ(), env...)
 	if output, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("%s: %v\n%s", line, err, output)
