@@ -33,18 +33,11 @@ func openSQLite(t *testing.T, file string) (fullStore, func(string)) {
 	}
 }
 
-func address(t *testing.T, variable string) string {
-	if os.Getenv(variable) == "" {
-		t.Skip(variable + " is not set")
-	}
-	return os.Getenv(variable)
-}
-
 func uniqueName() string { return "compat_" + strings.ToLower(rand.Text()) }
 
 func openPostgres(t *testing.T, file string) (fullStore, func(string)) {
 	const recordedSchema = "recorded_schema"
-	ctx, url, schema := context.Background(), address(t, "OAUTHMCP_TEST_POSTGRES"), uniqueName()
+	ctx, url, schema := context.Background(), expect.Env(t, "OAUTHMCP_TEST_POSTGRES"), uniqueName()
 	setUp := "CREATE SCHEMA " + schema
 	if file != "" {
 		setUp = strings.ReplaceAll(string(expect.Value(os.ReadFile(file))), recordedSchema, schema)
@@ -80,7 +73,7 @@ type redisKey struct {
 
 func openRedis(t *testing.T, file string) (fullStore, func(string)) {
 	ctx, prefix := context.Background(), uniqueName()+":"
-	client := goredis.NewClient(expect.Value(goredis.ParseURL(address(t, "OAUTHMCP_TEST_REDIS"))))
+	client := goredis.NewClient(expect.Value(goredis.ParseURL(expect.Env(t, "OAUTHMCP_TEST_REDIS"))))
 	names := func() []string { return expect.Value(client.Keys(ctx, prefix+"*").Result()) }
 	t.Cleanup(func() {
 		client.Del(ctx, names()...)

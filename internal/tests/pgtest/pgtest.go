@@ -4,11 +4,12 @@ package pgtest
 import (
 	"context"
 	"crypto/rand"
-	"os"
 	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 )
 
 // A Schema is a new and empty schema, which is dropped when the test ends.
@@ -23,10 +24,7 @@ type Schema struct {
 // NewSchema skips the test unless OAUTHMCP_TEST_POSTGRES is set.
 func NewSchema(t testing.TB) *Schema {
 	t.Helper()
-	url, name := os.Getenv("OAUTHMCP_TEST_POSTGRES"), "test_"+strings.ToLower(rand.Text())
-	if url == "" {
-		t.Skip("OAUTHMCP_TEST_POSTGRES is not set")
-	}
+	url, name := expect.Env(t, "OAUTHMCP_TEST_POSTGRES"), "test_"+strings.ToLower(rand.Text())
 	separator := "?"
 	if strings.Contains(url, "?") {
 		separator = "&"

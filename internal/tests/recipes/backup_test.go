@@ -146,9 +146,7 @@ type redisServer struct {
 }
 
 func newRedisServer(t *testing.T) *redisServer {
-	if os.Getenv("OAUTHMCP_TEST_REDIS") == "" {
-		t.Skip("OAUTHMCP_TEST_REDIS is not set")
-	}
+	expect.Env(t, "OAUTHMCP_TEST_REDIS")
 	free := expect.Value(net.Listen("tcp", "127.0.0.1:0"))
 	expect.NoError(t, free.Close())
 	r := &redisServer{t: t, dir: t.TempDir(), port: free.Addr().(*net.TCPAddr).Port}
