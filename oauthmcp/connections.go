@@ -46,7 +46,7 @@ func (b *browser) connectionsPath(tenant string) string {
 	return withParams(b.urls.Path(httpapi.Connections), "tenant", tenant, "ui_locales", b.locales())
 }
 
-// pageTenant returns a tenant's ID if it can be that parameter.
+// pageTenant returns id if it can be a page's parameter "tenant", and otherwise "".
 func (b *browser) pageTenant(id string) string {
 	if b.tenantProviders == nil || !tenantid.Valid(id) {
 		return ""

@@ -53,7 +53,7 @@ func (b *browser) readDeviceRequest(ctx context.Context, params url.Values) (err
 	b.useLocales(params.Get("ui_locales"))
 	b.event.GrantType, b.prompt = clients.DeviceCode, accountPrompt(params)
 	opened, live := openForBrowser[sealedDevice](b, seal.Form, params.Get(deviceParam))
-	d := &deviceRequest{Request: opened.Request, sealed: params.Get(deviceParam), tenant: b.deviceTenant(params)}
+	d := &deviceRequest{Request: opened.Request, sealed: params.Get(deviceParam), tenant: b.pageTenant(params.Get("tenant"))}
 	// A late Deny still has to end what an Allow has made.
 	if !live || d.ClientID == "" || (!d.CanBeAnswered() && b.form.Get("decision") != "deny") {
 		return b.withNewUserCode(d, catalog.UserCodeEnded)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/catalog"
@@ -14,7 +13,6 @@ import (
 	"github.com/gooauthmcp/go-oauthmcp/internal/display"
 	"github.com/gooauthmcp/go-oauthmcp/internal/httpapi"
 	"github.com/gooauthmcp/go-oauthmcp/internal/seal"
-	"github.com/gooauthmcp/go-oauthmcp/internal/tenantid"
 )
 
 // A DevicePage asks a person for the code that their device shows. Its form sends that as
@@ -43,17 +41,10 @@ func (b *browser) devicePath(tenant string) string {
 	return withParams(b.urls.Path(httpapi.Device), "tenant", tenant, "ui_locales", b.locales())
 }
 
-// deviceTenant returns the page's parameter, if it can mean anything.
-func (b *browser) deviceTenant(params url.Values) string {
-	if tenant := params.Get("tenant"); b.tenantProviders != nil && tenantid.Valid(tenant) {
-		return tenant
-	}
-	return ""
-}
-
 // showDevice never takes a user code from the address, which someone else may have sent (RFC 8628 §5.4).
 func (b *browser) showDevice(ctx context.Context) error {
-	query, tenant := b.r.URL.Query(), b.deviceTenant(b.r.URL.Query())
+	query := b.r.URL.Query()
+	tenant := b.pageTenant(query.Get("tenant"))
 	switch {
 	case b.devices == nil:
 		return catalog.NotFound
@@ -100,7 +91,7 @@ func (b *browser) answerDevice(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	tenant := b.deviceTenant(b.r.URL.Query())
+	tenant := b.pageTenant(b.r.URL.Query().Get("tenant"))
 	b.start, b.event.GrantType = b.devicePath(tenant), clients.DeviceCode
 	if form.Providers != nil {
 		return b.signInForPage(ctx, form, upstreamSignIn{ReturnTo: b.start})
