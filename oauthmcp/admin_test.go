@@ -11,23 +11,17 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/gooauthmcp/go-oauthmcp/enterprise"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
 )
 
-func adminOK(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func adminList(s *testkit.Server, sel oauthmcp.Selector) (all []oauthmcp.Grant) {
 	s.T.Helper()
 	for cursor := ""; ; {
 		page, next, err := s.ListGrants(s.T.Context(), sel, cursor)
-		if adminOK(s.T, err); len(page) > 100 {
+		if expect.NoError(s.T, err); len(page) > 100 {
 			s.T.Errorf("a page of %d", len(page))
 		}
 		if all, cursor = append(all, page...), next; next == "" {
@@ -58,7 +52,7 @@ func TestListGrantsDescribesOnlyLiveGrants(t *testing.T) {
 			t.Error(diff)
 		}
 		neighbour := s.Another(func(c *oauthmcp.Config) { c.Issuer = "https://api.example.com" })
-		adminOK(t, neighbour.RevokeGrants(t.Context(), alice))
+		expect.NoError(t, neighbour.RevokeGrants(t.Context(), alice))
 		if got := adminList(neighbour, oauthmcp.Selector{Subject: "bob"}); len(got) > 0 || len(adminList(s, alice)) != 1 {
 			t.Errorf("another issuer reached these grants, and lists %v", got)
 		}
@@ -77,10 +71,10 @@ func TestListGrantsPagesWhileGrantsAreRevoked(t *testing.T) {
 	}
 	for cursor, more := "", true; more; more = cursor != "" {
 		page, next, err := s.ListGrants(t.Context(), sel, cursor)
-		adminOK(t, err)
+		expect.NoError(t, err)
 		for _, g := range page {
 			seen[g.Subject]++
-			adminOK(t, s.RevokeGrant(t.Context(), g.ID))
+			expect.NoError(t, s.RevokeGrant(t.Context(), g.ID))
 		}
 		cursor = next
 	}
@@ -95,7 +89,7 @@ func TestRevokeGrantsEndsTheSelectedAlone(t *testing.T) {
 		IdentityProviders: []enterprise.IdentityProvider{{Issuer: "https://sso.example"}},
 		Access:            []enterprise.Rule{{Everyone: true, Scopes: []string{"notes:read"}}},
 	})
-	adminOK(t, err)
+	expect.NoError(t, err)
 	for name, sel := range map[string]oauthmcp.Selector{
 		"subject": {Subject: "tenant:acme:https://sso.example#alice"}, "client": {ClientID: testkit.DocumentURL}, "tenant": {Tenant: "acme"},
 	} {
@@ -112,7 +106,7 @@ func TestRevokeGrantsEndsTheSelectedAlone(t *testing.T) {
 					t.Errorf("listed %+v", got)
 				}
 
-				adminOK(t, w.RevokeGrants(t.Context(), sel))
+				expect.NoError(t, w.RevokeGrants(t.Context(), sel))
 				replica.Call(selected.AccessToken).Fails(401, "invalid_token")
 				w.client.Refresh(selected.RefreshToken).Fails(400, "invalid_refresh_token")
 				w.client.Redeem(pending.Answer.Get("code")).Fails(400, "invalid_code")
@@ -153,8 +147,8 @@ func TestRevokeGrantEndsOneGrantEvenIfItWillNotUnseal(t *testing.T) {
 	for _, admin := range []*testkit.Server{s, rekeyed} {
 		token := s.Client().SignIn("alice").AccessToken
 		id := s.Call(token).Principal().GrantID
-		adminOK(t, admin.RevokeGrant(t.Context(), id))
-		adminOK(t, admin.RevokeGrant(t.Context(), id))
+		expect.NoError(t, admin.RevokeGrant(t.Context(), id))
+		expect.NoError(t, admin.RevokeGrant(t.Context(), id))
 		s.Call(token).Fails(401, "invalid_token")
 	}
 	s.Call(spared).OK()
@@ -170,7 +164,7 @@ func TestAdminCallsReportAnOutageAndCanBeRepeated(t *testing.T) {
 			t.Errorf("%s fails: DeleteClient = %v", method, err)
 		}
 		s.Store.SetHook(nil)
-		adminOK(t, s.DeleteClient(t.Context(), c.ID))
+		expect.NoError(t, s.DeleteClient(t.Context(), c.ID))
 		s.Call(token).Fails(401, "invalid_token")
 	}
 
@@ -190,7 +184,7 @@ func TestCreateRotateAndDeleteAClient(t *testing.T) {
 	s := testkit.New(t)
 	ctx := t.Context()
 	created, err := s.CreateClient(ctx, oauthmcp.Client{Name: "Reports", RedirectURIs: []string{testkit.RedirectURI}})
-	adminOK(t, err)
+	expect.NoError(t, err)
 	first := created.Secrets[0]
 	c := &testkit.Client{Server: s.Another(), ID: created.ID, Secret: first, RedirectURI: testkit.RedirectURI}
 	tokens := c.SignIn("alice")
@@ -207,21 +201,21 @@ func TestCreateRotateAndDeleteAClient(t *testing.T) {
 	want(map[string]bool{first: true, "": false})
 
 	lost, err := s.RotateClientSecret(ctx, c.ID)
-	adminOK(t, err)
+	expect.NoError(t, err)
 	second, err := s.RotateClientSecret(ctx, c.ID)
-	adminOK(t, err)
+	expect.NoError(t, err)
 	want(map[string]bool{first: true, lost: true, second: true})
 	record, err := s.Store.GetClient(ctx, storage.Key{Issuer: testkit.Issuer, ID: c.ID})
-	adminOK(t, err)
+	expect.NoError(t, err)
 	if kept := fmt.Sprint(record, s.Log(), s.Events()); strings.Contains(kept, first) || strings.Contains(kept, second) {
 		t.Error("a secret was stored or logged")
 	}
 	for range 2 {
-		adminOK(t, s.RetireClientSecret(ctx, c.ID))
+		expect.NoError(t, s.RetireClientSecret(ctx, c.ID))
 		want(map[string]bool{first: false, lost: false, second: true})
 	}
 
-	adminOK(t, s.DeleteClient(ctx, c.ID))
+	expect.NoError(t, s.DeleteClient(ctx, c.ID))
 	s.Call(tokens.AccessToken).Fails(401, "invalid_token")
 	s.Seen(c.Authorize("alice")).Fails(400, "unknown_client")
 	if _, err := s.RotateClientSecret(ctx, c.ID); !errors.Is(err, storage.ErrNotFound) {
@@ -239,7 +233,7 @@ func TestCreateRotateAndDeleteAClient(t *testing.T) {
 func TestImportClientKeepsGrantsButDeletingDoesNot(t *testing.T) {
 	s := testkit.New(t)
 	legacy := oauthmcp.Client{ID: "legacy-app", RedirectURIs: []string{testkit.RedirectURI}}
-	adminOK(t, s.ImportClient(t.Context(), legacy))
+	expect.NoError(t, s.ImportClient(t.Context(), legacy))
 	c := &testkit.Client{Server: s, ID: legacy.ID, RedirectURI: testkit.RedirectURI}
 	tokens := c.SignIn("alice", "scope", "notes:read notes:write")
 	if _, err := s.RotateClientSecret(t.Context(), c.ID); err == nil {
@@ -247,7 +241,7 @@ func TestImportClientKeepsGrantsButDeletingDoesNot(t *testing.T) {
 	}
 
 	legacy.Secrets, legacy.Scopes = []string{"sixteen-letters!"}, []string{"notes:read"}
-	adminOK(t, s.ImportClient(t.Context(), legacy))
+	expect.NoError(t, s.ImportClient(t.Context(), legacy))
 	if got := c.Refresh(tokens.RefreshToken).ErrorID(); got != "client_authentication_failed" {
 		t.Errorf("without the new secret: %q", got)
 	}
@@ -256,8 +250,8 @@ func TestImportClientKeepsGrantsButDeletingDoesNot(t *testing.T) {
 		t.Errorf("scope %q after narrowing the client", tokens.Scope)
 	}
 
-	adminOK(t, s.DeleteClient(t.Context(), c.ID))
-	adminOK(t, s.ImportClient(t.Context(), legacy))
+	expect.NoError(t, s.DeleteClient(t.Context(), c.ID))
+	expect.NoError(t, s.ImportClient(t.Context(), legacy))
 	c.Refresh(tokens.RefreshToken).Fails(400, "invalid_refresh_token")
 	c.SignIn("alice")
 }

@@ -46,11 +46,11 @@ type Client struct {
 	// issued with: after changing it, revoke the client's grants.
 	Tenant string
 
-	// The next three are only for Config.Clients. Each turns its feature on, and needs no entry in
-	// GrantTypes. A client that has one, and neither GrantTypes nor RedirectURIs, can do nothing else.
+	// The fields below are only for Config.Clients, since a store does not keep them. Workload, Exchanges
+	// and Introspects each turn their feature on, and need no entry in GrantTypes. A client that has
+	// one, and neither GrantTypes nor RedirectURIs, can do nothing else.
 
-	// Workload lets a program get tokens as this client with its platform's JWT. It and the fields below
-	// are only for Config.Clients, since a store does not keep them.
+	// Workload lets a program get tokens as this client with its platform's JWT.
 	Workload *Workload
 	// Exchanges let it trade a caller's token for one at another resource: by
 	// [Server.ExchangeToken] or, if it has a secret or a key set, at the token endpoint.

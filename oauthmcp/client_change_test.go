@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/storage"
@@ -40,7 +41,7 @@ func TestADeletedClientStaysDeletedWhateverItRacesWith(t *testing.T) {
 				for n, reached := 0, true; reached; n++ {
 					w := newWorkplace(t)
 					c := w.Register(registrationFor(method))
-					reached = betweenStoreCalls(w.Store, n, prepare(w, c), func() { adminOK(t, w.DeleteClient(t.Context(), c.ID)) })
+					reached = betweenStoreCalls(w.Store, n, prepare(w, c), func() { expect.NoError(t, w.DeleteClient(t.Context(), c.ID)) })
 					_, err := w.Store.GetClient(t.Context(), storage.Key{Issuer: testkit.Issuer, ID: c.ID})
 					if errors.Is(err, storage.ErrNotFound) != reached {
 						t.Errorf("deleted = %t, before call %d: reading the client gives %v", reached, n, err)
@@ -59,7 +60,7 @@ func TestAClientStaysDeletedIfTheStoreFailsAfterTheRace(t *testing.T) {
 	s.Store.SetHook(func(method string, call func() error) error {
 		if method == "AddClient" {
 			s.Store.SetHook(nil)
-			adminOK(t, s.DeleteClient(t.Context(), c.ID))
+			expect.NoError(t, s.DeleteClient(t.Context(), c.ID))
 			defer s.Store.SetHook(testkit.Down)
 		}
 		return call()
@@ -72,7 +73,7 @@ func TestAClientStaysDeletedIfTheStoreFailsAfterTheRace(t *testing.T) {
 func TestADeletedPublicClientCanRegisterAgain(t *testing.T) {
 	s := testkit.New(t)
 	c := s.Register("")
-	adminOK(t, s.DeleteClient(t.Context(), c.ID))
+	expect.NoError(t, s.DeleteClient(t.Context(), c.ID))
 	again := s.Register("")
 	if again.ID != c.ID {
 		t.Fatalf("the ID went from %s to %s", c.ID, again.ID)
@@ -84,14 +85,14 @@ func TestADeletedPublicClientCanRegisterAgain(t *testing.T) {
 func TestRotationStopsNoSecret(t *testing.T) {
 	s := testkit.New(t, func(c *oauthmcp.Config) { c.ClientCredentials = true })
 	made, err := s.CreateClient(t.Context(), oauthmcp.Client{GrantTypes: []string{"client_credentials"}})
-	adminOK(t, err)
+	expect.NoError(t, err)
 	use := func(secret string) *testkit.Response {
 		return (&testkit.Client{Server: s, ID: made.ID, Secret: secret}).Post("token", "grant_type", "client_credentials")
 	}
 	secrets := made.Secrets
 	for len(secrets) < 100 {
 		secret, err := s.RotateClientSecret(t.Context(), made.ID)
-		adminOK(t, err)
+		expect.NoError(t, err)
 		secrets = append(secrets, secret)
 	}
 	if _, err := s.RotateClientSecret(t.Context(), made.ID); err == nil || !strings.Contains(err.Error(), "RetireClientSecret") {
@@ -101,7 +102,7 @@ func TestRotationStopsNoSecret(t *testing.T) {
 		use(secret).OK()
 	}
 
-	adminOK(t, s.RetireClientSecret(t.Context(), made.ID))
+	expect.NoError(t, s.RetireClientSecret(t.Context(), made.ID))
 	use(secrets[99]).OK()
 	for _, secret := range secrets[:99] {
 		use(secret).Fails(400, "client_authentication_failed")
@@ -134,7 +135,7 @@ func TestALineEndInAClientsIDOrSecretIsNamed(t *testing.T) {
 func TestRotationsAtOnceLoseNoSecret(t *testing.T) {
 	s := testkit.New(t, func(c *oauthmcp.Config) { c.ClientCredentials = true })
 	made, err := s.CreateClient(t.Context(), oauthmcp.Client{GrantTypes: []string{"client_credentials"}})
-	adminOK(t, err)
+	expect.NoError(t, err)
 	s.Store.SetHook(func(_ string, call func() error) error {
 		runtime.Gosched()
 		return call()
@@ -145,7 +146,7 @@ func TestRotationsAtOnceLoseNoSecret(t *testing.T) {
 		wg.Go(func() { secrets[i], errs[i] = s.RotateClientSecret(t.Context(), made.ID) })
 	}
 	wg.Wait()
-	adminOK(t, errors.Join(errs...))
+	expect.NoError(t, errors.Join(errs...))
 	for _, secret := range secrets {
 		asMachine(&testkit.Client{Server: s, ID: made.ID, Secret: secret}).OK()
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/cimd"
 	"github.com/gooauthmcp/go-oauthmcp/enterprise"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
@@ -25,7 +26,7 @@ var asAlice = oauthmcp.Selector{Subject: "alice"}
 func connectionsOf(s *testkit.Server, owner oauthmcp.Selector) oauthmcp.ConnectionList {
 	s.T.Helper()
 	list, err := s.ListConnections(s.T.Context(), owner, "")
-	adminOK(s.T, err)
+	expect.NoError(s.T, err)
 	return list
 }
 
@@ -58,7 +59,7 @@ func TestListConnectionsHasWhatThePageHas(t *testing.T) {
 		w.Client().SignIn("bob")
 
 		list, err := w.ListConnections(t.Context(), asAlice, "fr;q=0.9, de;q=0.8")
-		adminOK(t, err)
+		expect.NoError(t, err)
 		if len(list.Applications) != 2 || !list.Applications[0].Client.SelfRegistered || len(list.Links) != 1 || list.More {
 			t.Fatalf("the list is %+v", list)
 		}
@@ -104,7 +105,7 @@ func TestDisconnectAsThePersonIsThePagesButton(t *testing.T) {
 				before, id := len(s.Events()), tt.id(connectionsOf(s, asAlice))
 				for range 2 {
 					if i == 0 {
-						adminOK(t, s.Disconnect(t.Context(), asAlice, id))
+						expect.NoError(t, s.Disconnect(t.Context(), asAlice, id))
 					} else {
 						s.Submit(openConnections(s, ""), "disconnect", id)
 					}
@@ -141,9 +142,9 @@ func TestOnlyTheOwnerListsOrEndsAConnection(t *testing.T) {
 				t.Errorf("%+v sees %+v", owner, got)
 			}
 			for _, id := range []string{application.ID, application.Connections[0].ID, link, "all"} {
-				adminOK(t, w.Disconnect(ctx, owner, id))
+				expect.NoError(t, w.Disconnect(ctx, owner, id))
 			}
-			adminOK(t, w.Unlink(ctx, owner, link))
+			expect.NoError(t, w.Unlink(ctx, owner, link))
 		}
 		// Without a subject a selector would pick everyone's.
 		everyone := oauthmcp.Selector{ClientID: application.Client.ID}
@@ -158,14 +159,14 @@ func TestOnlyTheOwnerListsOrEndsAConnection(t *testing.T) {
 				t.Errorf("%q passes for an ID", id)
 			}
 		}
-		adminOK(t, w.Disconnect(ctx, asAlice, link))
-		adminOK(t, w.Unlink(ctx, asAlice, application.Connections[0].ID))
+		expect.NoError(t, w.Disconnect(ctx, asAlice, link))
+		expect.NoError(t, w.Unlink(ctx, asAlice, application.Connections[0].ID))
 		if diff := cmp.Diff(list, connectionsOf(w.Server, asAlice)); diff != "" {
 			t.Fatalf("something has ended:\n%s", diff)
 		}
 		w.toolOf("alice")
 
-		adminOK(t, w.Unlink(ctx, asAlice, link))
+		expect.NoError(t, w.Unlink(ctx, asAlice, link))
 		if e := w.Events(oauthmcp.EventUnlinked); len(e) != 1 || e[0].Reason != "person" || len(w.links("alice")) > 0 || len(w.files.revoked) == 0 {
 			t.Errorf("the events are %+v, and the provider has revoked %v", e, w.files.revoked)
 		}
@@ -181,7 +182,7 @@ func TestAnOwnersTenantLimitsWhatTheySeeAndEnd(t *testing.T) {
 		}
 		whole := connectionsOf(s.Server, oauthmcp.Selector{Subject: "dual"}).Applications[0]
 		for _, id := range []string{whole.ID, whole.Connections[0].ID, whole.Connections[1].ID, "all"} {
-			adminOK(t, s.Disconnect(t.Context(), owner, id))
+			expect.NoError(t, s.Disconnect(t.Context(), owner, id))
 		}
 		s.Call(inAcme.AccessToken).Fails(401, "invalid_token")
 		s.Call(inGlobex.AccessToken).OK()
@@ -292,11 +293,11 @@ func TestAConnectionShowsWhatItCanDoToday(t *testing.T) {
 func TestAConnectionIsWithinItsStoredClientsScopes(t *testing.T) {
 	s := testkit.New(t)
 	stored := oauthmcp.Client{ID: "own", RedirectURIs: []string{testkit.RedirectURI}}
-	adminOK(t, s.ImportClient(t.Context(), stored))
+	expect.NoError(t, s.ImportClient(t.Context(), stored))
 	(&testkit.Client{Server: s, ID: "own", RedirectURI: testkit.RedirectURI}).SignIn("alice", "scope", readAndWrite)
 	for _, scopes := range [][]string{{"notes:read", "notes:write"}, {"notes:read"}} {
 		stored.Scopes = scopes
-		adminOK(t, s.ImportClient(t.Context(), stored))
+		expect.NoError(t, s.ImportClient(t.Context(), stored))
 		if got := onlyConnection(s, asAlice).Scopes; !slices.Equal(got, scopes) {
 			t.Errorf("the list has %q, want %q", got, scopes)
 		}
@@ -325,9 +326,9 @@ func TestAnAdminsRevocationCanGiveAReason(t *testing.T) {
 		w.link(w.toolOf("alice"), "alice")
 		bobs := w.Client().SignIn("bob")
 		id, before := w.Call(bobs.AccessToken).Principal().GrantID, len(w.Events())
-		adminOK(t, w.RevokeLink(ctx, w.links("alice")[0].ID))
-		adminOK(t, w.RevokeGrants(ctx, asAlice))
-		adminOK(t, w.RevokeGrant(ctx, id))
+		expect.NoError(t, w.RevokeLink(ctx, w.links("alice")[0].ID))
+		expect.NoError(t, w.RevokeGrants(ctx, asAlice))
+		expect.NoError(t, w.RevokeGrant(ctx, id))
 		var got []string
 		for _, e := range w.Events()[before:] {
 			got = append(got, fmt.Sprint(e.Type, " ", e.Reason, " ", e.Detail))

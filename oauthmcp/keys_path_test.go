@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/storage/sqlite"
@@ -34,17 +35,17 @@ func TestARemovedSQLiteFileIsAnOutage(t *testing.T) {
 	}
 	path := filepath.Join(t.TempDir(), "oauth.db")
 	store, err := sqlite.Open(t.Context(), path)
-	adminOK(t, err)
+	expect.NoError(t, err)
 	defer store.Close()
 	s := testkit.New(t, func(c *oauthmcp.Config) { c.Store = store })
 	c := s.Client()
 	tokens := c.SignIn("alice")
 
-	adminOK(t, os.Rename(path, path+".away"))
+	expect.NoError(t, os.Rename(path, path+".away"))
 	s.Call(tokens.AccessToken).Fails(503, "unavailable")
 	c.Refresh(tokens.RefreshToken).Fails(503, "unavailable")
 	logNames(t, s, "oauth.db was removed or replaced")
 
-	adminOK(t, os.Rename(path+".away", path))
+	expect.NoError(t, os.Rename(path+".away", path))
 	s.Call(c.Refresh(tokens.RefreshToken).OK().AccessToken).OK()
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/grant"
 	"github.com/gooauthmcp/go-oauthmcp/internal/seal"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/internal/token"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
@@ -72,7 +73,7 @@ func onBothStores(t *testing.T, test func(t *testing.T, s *testkit.Server, upgra
 // underAMadeUpKey returns a well-formed access token.
 func underAMadeUpKey(t *testing.T, secret token.Secret, life time.Duration) string {
 	ring, err := seal.NewRing(testkit.Issuer, [][]byte{[]byte(rand.Text())})
-	adminOK(t, err)
+	expect.NoError(t, err)
 	return token.Encode(ring, token.Token{Kind: token.Access, Secret: secret, Generation: 1, ExpiresAt: time.Now().Add(life).UnixMilli()})
 }
 
@@ -164,7 +165,7 @@ func TestForgedKeysCostLittleAndHarmNobody(t *testing.T) {
 		tokens := c.SignIn("mallory")
 		upgrade()
 		ring, err := seal.NewRing(testkit.Issuer, [][]byte{testkit.Key[:]})
-		adminOK(t, err)
+		expect.NoError(t, err)
 		own, _ := token.Decode(ring, token.Access, tokens.AccessToken)
 
 		restarted := s.Another()

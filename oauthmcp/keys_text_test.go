@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
 
@@ -21,7 +22,7 @@ var awkwardKey = oauthmcp.Key(append([]byte{0xfb, 0xef, 0xff}, "and twenty-nine 
 func readKey(t *testing.T, text string) (oauthmcp.Key, error) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "oauth.key")
-	adminOK(t, os.WriteFile(path, []byte(text), 0o600))
+	expect.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 	key, err := oauthmcp.KeyFromFile(path)
 	parsed, _ := oauthmcp.ParseKey(text)
 	var unmarshaled oauthmcp.Key
@@ -36,7 +37,7 @@ func readKey(t *testing.T, text string) (oauthmcp.Key, error) {
 
 func inUTF16(t *testing.T, order unicode.Endianness, bom unicode.BOMPolicy, text string) string {
 	text, err := unicode.UTF16(order, bom).NewEncoder().String(text)
-	adminOK(t, err)
+	expect.NoError(t, err)
 	return text
 }
 

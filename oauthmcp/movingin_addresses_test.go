@@ -9,6 +9,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/issuer"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
@@ -36,8 +37,8 @@ func TestAMoveKeepsTheOldIssuersFinalSlash(t *testing.T) {
 			IDToken string `json:"id_token"`
 		}](m.client.At(s).SignIn("alice", "scope", "openid notes:read")).IDToken
 		parsed, err := jwt.ParseSigned(raw, []jose.SignatureAlgorithm{jose.ES256})
-		adminOK(t, err)
-		adminOK(t, parsed.UnsafeClaimsWithoutVerification(&claims))
+		expect.NoError(t, err)
+		expect.NoError(t, parsed.UnsafeClaimsWithoutVerification(&claims))
 		return claims
 	}
 

@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/oauthmcptest"
@@ -27,7 +28,7 @@ func revokeAtAnEarlierGuard(t *testing.T, s *testkit.Server, subject string) {
 		}
 	})
 	time.Sleep(time.Second)
-	adminOK(t, guard.RevokeGrants(t.Context(), oauthmcp.Selector{Subject: subject}))
+	expect.NoError(t, guard.RevokeGrants(t.Context(), oauthmcp.Selector{Subject: subject}))
 	time.Sleep(time.Second)
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
@@ -29,7 +30,7 @@ func TestAnOldServersClientIsPublicOnlyIfTheHostSaysSo(t *testing.T) {
 	refuses(m.Server, both)
 	m.client.Refresh(old, "client_id", app.ID).Fails(http.StatusBadRequest, "unknown_client")
 
-	adminOK(t, m.ImportClient(t.Context(), public))
+	expect.NoError(t, m.ImportClient(t.Context(), public))
 	m.client.Refresh(old, "client_id", app.ID).OK()
-	adminOK(t, noMove.ImportClient(t.Context(), app))
+	expect.NoError(t, noMove.ImportClient(t.Context(), app))
 }

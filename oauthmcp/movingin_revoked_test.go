@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/oauthmcptest"
@@ -42,11 +43,11 @@ func TestRevocationsOutlastTheGuardsIssuer(t *testing.T) {
 			m := newMove(t)
 			dormant, bobs, moved := m.signedInNow("alice"), m.signedInNow("bob"), m.client.Refresh(m.signedInNow("alice")).OK()
 
-			adminOK(t, m.asGuardBefore(outsideURL, underAnotherIssuer, linking, atAnotherResource).RevokeGrants(t.Context(), sel))
+			expect.NoError(t, m.asGuardBefore(outsideURL, underAnotherIssuer, linking, atAnotherResource).RevokeGrants(t.Context(), sel))
 			m.client.Refresh(m.oldToken()).OK()
 			moved = m.client.Refresh(moved.RefreshToken).OK()
 
-			adminOK(t, m.asGuardBefore(outsideURL, underAnotherIssuer, linking).RevokeGrants(t.Context(), sel))
+			expect.NoError(t, m.asGuardBefore(outsideURL, underAnotherIssuer, linking).RevokeGrants(t.Context(), sel))
 			m.client.Refresh(dormant).Fails(http.StatusBadRequest, "invalid_refresh_token")
 			m.client.Refresh(m.oldToken()).Fails(http.StatusBadRequest, "invalid_refresh_token")
 			m.client.Refresh(moved.RefreshToken).Fails(http.StatusBadRequest, "invalid_refresh_token")
@@ -62,9 +63,9 @@ func TestARevokedOutsideTokenStaysRevokedUnderANewIssuer(t *testing.T) {
 	withEachOutsideKind(t, nil, func(t *testing.T, s *testkit.Server, _ *outsideServer, issue outsideIssue) {
 		alice, bob := issue(nil), issue(oauthmcptest.Claims{"sub": "bob"})
 		noLogin := func(c *oauthmcp.Config) { c.Authenticator = nil }
-		adminOK(t, s.Another(noLogin, underAnotherIssuer).RevokeGrants(t.Context(), oauthmcp.Selector{Subject: outsideAlice}))
+		expect.NoError(t, s.Another(noLogin, underAnotherIssuer).RevokeGrants(t.Context(), oauthmcp.Selector{Subject: outsideAlice}))
 		neighbour := s.Another(noLogin, underAnotherIssuer, atAnotherResource)
-		adminOK(t, neighbour.RevokeGrants(t.Context(), oauthmcp.Selector{ClientID: "their-client"}))
+		expect.NoError(t, neighbour.RevokeGrants(t.Context(), oauthmcp.Selector{ClientID: "their-client"}))
 		time.Sleep(time.Second)
 
 		s = s.Another()
@@ -83,7 +84,7 @@ func TestRevokingAnOutsideSubjectEndsWhatHasMovedIn(t *testing.T) {
 			for _, misses := range []oauthmcp.Selector{
 				{Subject: subject, ClientID: "another"}, {Subject: "provider:https://github.example#alice"}, {Subject: "provider:" + issuer + "#"},
 			} {
-				adminOK(t, m.RevokeGrants(t.Context(), misses))
+				expect.NoError(t, m.RevokeGrants(t.Context(), misses))
 			}
 			m.Call(alice.AccessToken).OK()
 
@@ -92,7 +93,7 @@ func TestRevokingAnOutsideSubjectEndsWhatHasMovedIn(t *testing.T) {
 					c.OutsideIssuers = nil
 				}
 			})
-			adminOK(t, admin.RevokeGrants(t.Context(), oauthmcp.Selector{Subject: subject}))
+			expect.NoError(t, admin.RevokeGrants(t.Context(), oauthmcp.Selector{Subject: subject}))
 			m.client.Refresh(m.oldToken()).Fails(http.StatusBadRequest, "invalid_refresh_token")
 			m.Call(alice.AccessToken).Fails(http.StatusUnauthorized, "invalid_token")
 			m.wantGrants(0)
@@ -159,5 +160,5 @@ func TestAGuardAloneRefusesToRevokeUnderAnIssuerThatItLacks(t *testing.T) {
 	if err := guard.RevokeGrants(t.Context(), oauthmcp.Selector{Subject: outsideAlice}); err == nil || !strings.Contains(err.Error(), outsideURL+"/") {
 		t.Errorf("got %v", err)
 	}
-	adminOK(t, guard.RevokeGrants(t.Context(), oauthmcp.Selector{Subject: "provider:" + outsideURL + "/#alice"}))
+	expect.NoError(t, guard.RevokeGrants(t.Context(), oauthmcp.Selector{Subject: "provider:" + outsideURL + "/#alice"}))
 }

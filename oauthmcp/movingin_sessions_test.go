@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/storage/memory"
@@ -31,7 +32,7 @@ func TestALoginSessionDoesNotOutliveARevocationAtTheGuard(t *testing.T) {
 			})
 			before := time.Now()
 			time.Sleep(time.Second)
-			adminOK(t, m.asGuardBefore(outsideURL, tc.guard...).RevokeGrants(t.Context(), oauthmcp.Selector{Subject: outsideAlice}))
+			expect.NoError(t, m.asGuardBefore(outsideURL, tc.guard...).RevokeGrants(t.Context(), oauthmcp.Selector{Subject: outsideAlice}))
 			time.Sleep(time.Second)
 			s := m.Another(tc.after...)
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gooauthmcp/go-oauthmcp/enterprise"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
@@ -34,7 +35,7 @@ func TestATenantsRevocationCrossesAMoveAndStaysInTheTenant(t *testing.T) {
 			acme := workplaceTenant("acme", acmeIssuer)
 			acme.IdentityProviders = append(acme.IdentityProviders, enterprise.IdentityProvider{Issuer: outsideURL})
 			tenants, err := enterprise.Static(acme)
-			adminOK(t, err)
+			expect.NoError(t, err)
 			m := newMove(t)
 			guard := m.asGuardBefore(outsideURL, underAnotherIssuer, func(c *oauthmcp.Config) { c.Enterprise = &enterprise.Config{Tenants: tenants} })
 			oldToken := func(tenant string) string {
@@ -45,7 +46,7 @@ func TestATenantsRevocationCrossesAMoveAndStaysInTheTenant(t *testing.T) {
 				moved[tenant] = m.client.Refresh(oldToken(tenant)).OK()
 			}
 
-			adminOK(t, tc.revoke(guard))
+			expect.NoError(t, tc.revoke(guard))
 			for tenant, tokens := range moved {
 				for _, token := range []string{tokens.RefreshToken, oldToken(tenant)} {
 					if r := m.client.Refresh(token); tc.ends[tenant] {
@@ -57,7 +58,7 @@ func TestATenantsRevocationCrossesAMoveAndStaysInTheTenant(t *testing.T) {
 			}
 			// The server that has the grants deletes the same ones.
 			admin := guard.Another(func(c *oauthmcp.Config) { c.Issuer = testkit.Issuer })
-			adminOK(t, tc.revoke(admin))
+			expect.NoError(t, tc.revoke(admin))
 			m.wantGrants(2 * (len(moved) - len(tc.ends)))
 		})
 	}
@@ -67,7 +68,7 @@ func TestAFormerSubjectStaysRevokedAtANewResource(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := newMove(t)
 		alice, bob := m.signedInNow("alice"), m.signedInNow("bob")
-		adminOK(t, m.asGuardBefore(outsideURL).RevokeGrants(t.Context(), oauthmcp.Selector{Subject: outsideAlice}))
+		expect.NoError(t, m.asGuardBefore(outsideURL).RevokeGrants(t.Context(), oauthmcp.Selector{Subject: outsideAlice}))
 		time.Sleep(time.Second)
 
 		client := m.client.At(m.Another(atAnotherResource))
@@ -79,7 +80,7 @@ func TestAFormerSubjectStaysRevokedAtANewResource(t *testing.T) {
 func TestARevocationCostsNothingMoreWithoutOutsideOrOldTokens(t *testing.T) {
 	s := testkit.New(t)
 	for _, subject := range []string{"alice", outsideAlice, aliceAtAcme} {
-		calls := s.Store.Calls(func() { adminOK(t, s.RevokeGrants(t.Context(), oauthmcp.Selector{Subject: subject})) })
+		calls := s.Store.Calls(func() { expect.NoError(t, s.RevokeGrants(t.Context(), oauthmcp.Selector{Subject: subject})) })
 		if len(calls) != 2 {
 			t.Errorf("%s: the calls are %v, want one to raise the cutoff and one to list", subject, calls)
 		}

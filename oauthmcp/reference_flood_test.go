@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
@@ -21,7 +22,7 @@ func TestAFloodIsReportedOnceAndEachOfItsReferencesIsFound(t *testing.T) {
 		expired, othersExpired := c.SignIn("alice").AccessToken, c.SignIn("bob").AccessToken
 		time.Sleep(2 * time.Hour)
 		revoked := c.SignIn("carol").AccessToken
-		adminOK(t, s.RevokeGrant(t.Context(), s.Call(revoked).Principal().GrantID))
+		expect.NoError(t, s.RevokeGrant(t.Context(), s.Call(revoked).Principal().GrantID))
 		daves, erins := c.SignIn("dave").AccessToken, c.SignIn("erin").AccessToken
 		plans.fails(errUsedUp)
 

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
@@ -92,7 +93,7 @@ func TestARefusedRefreshSaysWhoseAndWhy(t *testing.T) {
 			return r.c.Refresh(r.tokens.RefreshToken)
 		}, "alice", "It has expired."},
 		"revoked": {func(r refused) *testkit.Response {
-			adminOK(r.s.T, r.s.RevokeGrant(context.Background(), r.id))
+			expect.NoError(r.s.T, r.s.RevokeGrant(context.Background(), r.id))
 			return r.c.Refresh(r.tokens.RefreshToken)
 		}, "", "Its grant has been revoked."}, // the grant's ID leads to the "revoked" event, which has the subject
 		"revoked, and not yet deleted": {func(r refused) *testkit.Response {
@@ -152,7 +153,7 @@ func TestTheGuardNamesTheGrantOfADeadToken(t *testing.T) {
 		token := s.Client().SignIn("alice").AccessToken
 		id := s.Call(token).Principal().GrantID
 		time.Sleep(30 * time.Minute)
-		adminOK(t, s.RevokeGrant(t.Context(), id))
+		expect.NoError(t, s.RevokeGrant(t.Context(), id))
 		for server, subject := range map[*testkit.Server]string{s: "alice", s.Another(): ""} {
 			if _, e := lookUpReference(s, server.Call(token)); e.GrantID != id || e.Subject != subject || e.Detail != "Its grant has been revoked." {
 				t.Errorf("the event is %+v", e)
@@ -172,7 +173,7 @@ func TestTheGuardNamesTheGrantOfADeadToken(t *testing.T) {
 func TestIntrospectionLogsTheGrantOfADeadToken(t *testing.T) {
 	withResourceServer(t, func(t *testing.T, s *testkit.Server, tokens *testkit.Response) {
 		id := onlyConnection(s, asAlice).ID
-		adminOK(t, s.RevokeGrant(t.Context(), id))
+		expect.NoError(t, s.RevokeGrant(t.Context(), id))
 		for _, why := range []string{"Its grant has been revoked.", "It has expired."} {
 			before := len(s.Log())
 			wantInactive(t, why, s.ResourceServer().Introspect(tokens.AccessToken))

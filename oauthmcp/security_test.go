@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 )
@@ -46,10 +47,10 @@ func TestNoTokenSurvivesARaceWithDeletingItsClient(t *testing.T) {
 			w := newWorkplace(t, func(c *oauthmcp.Config) { c.ClientCredentials = true })
 			for n, reached := 0, true; reached; n++ {
 				made, err := w.CreateClient(t.Context(), oauthmcp.Client{GrantTypes: []string{"client_credentials", jagGrantType}})
-				adminOK(t, err)
+				expect.NoError(t, err)
 				c := &testkit.Client{Server: w.Server, ID: made.ID, Secret: made.Secrets[0]}
 				// A revocation alone keeps no client out.
-				adminOK(t, w.RevokeGrants(t.Context(), oauthmcp.Selector{ClientID: c.ID}))
+				expect.NoError(t, w.RevokeGrants(t.Context(), oauthmcp.Selector{ClientID: c.ID}))
 				w.Call(ask(w, c).OK().AccessToken).OK()
 
 				var answer *testkit.Response
@@ -70,7 +71,7 @@ func TestNoTokenSurvivesARaceWithReplacingALeakedSecret(t *testing.T) {
 	atWorkplace(t, func(t *testing.T, w *workplace) {
 		for n, reached := 0, true; reached; n++ {
 			made, err := w.CreateClient(t.Context(), oauthmcp.Client{GrantTypes: []string{jagGrantType}})
-			adminOK(t, err)
+			expect.NoError(t, err)
 			thief := &testkit.Client{Server: w.Server, ID: made.ID, Secret: made.Secrets[0]}
 			assertion := w.jag("alice", idpClaims{"client_id": made.ID, "iat": time.Now().Unix() + 30})
 			var answer *testkit.Response

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/e2e/harness"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 )
 
@@ -72,23 +73,9 @@ func (r reply) is(status int) reply {
 	return r
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func (at replica) send(path, contentType, body, accessToken string, key *testkit.ProofKey) reply {
 	req, err := http.NewRequest(http.MethodPost, issuer+path, strings.NewReader(body))
-	check(at.t, err)
+	expect.NoError(at.t, err)
 	req.Header.Set("Content-Type", contentType)
 	req.Header.Set("Accept", "application/json, text/event-stream")
 	scheme := "Bearer "
@@ -100,11 +87,11 @@ func (at replica) send(path, contentType, body, accessToken string, key *testkit
 		req.Header.Set("Authorization", scheme+accessToken)
 	}
 	resp, err := at.RoundTrip(req)
-	check(at.t, err)
+	expect.NoError(at.t, err)
 	defer resp.Body.Close()
 	r := reply{t: at.t, status: resp.StatusCode}
 	r.body, err = io.ReadAll(resp.Body)
-	check(at.t, err)
+	expect.NoError(at.t, err)
 	_ = json.Unmarshal(r.body, &r) // an event stream is not JSON
 	return r
 }
@@ -148,7 +135,7 @@ func (at replica) browser() *harness.UserAgent {
 // browse has alice open a page, sign in, and allow whatever it asks.
 func (at replica) browse(address string) *harness.Page {
 	page, err := at.browser().Approve(address)
-	check(at.t, err)
+	expect.NoError(at.t, err)
 	return page
 }
 

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/e2e/harness"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/oauthmcptest"
 )
@@ -56,10 +57,10 @@ func (corp company) subject(organization string) string {
 func (corp company) approve(at replica, c client, organization string) (code string) {
 	corp.SignIn(corp.claims(organization))
 	browser := at.browser()
-	login := must(browser.Get(authorizationURL(c)))
+	login := expect.Value(browser.Get(authorizationURL(c)))
 	choice := login.Forms[len(login.Forms)-1]
-	consent := must(browser.Submit(choice, choice.Buttons))
-	page := must(browser.Submit(consent.Forms[0], testkit.Params("decision", "allow")))
+	consent := expect.Value(browser.Submit(choice, choice.Buttons))
+	page := expect.Value(browser.Submit(consent.Forms[0], testkit.Params("decision", "allow")))
 	if code = page.URL.Query().Get("code"); page.URL.Host != "127.0.0.1" || code == "" {
 		at.t.Fatalf("the sign-in ended at %s with %d: %s", page.URL, page.Status, page.Body)
 	}

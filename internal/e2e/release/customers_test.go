@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/e2e/harness"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 	"github.com/gooauthmcp/go-oauthmcp/internal/tests/testkit"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp"
 	"github.com/gooauthmcp/go-oauthmcp/oauthmcp/oauthmcptest"
@@ -67,10 +68,10 @@ type meeting struct {
 // meetsCustomers has the release meet the records of format 2 that fullserver does not make.
 func meetsCustomers(t *testing.T, binary, file string) {
 	m := &meeting{pair: startRelease(t, binary, "sqlite:"+file)}
-	store := must(sqlite.Open(t.Context(), file))
+	store := expect.Value(sqlite.Open(t.Context(), file))
 	t.Cleanup(func() { store.Close() })
 	m.today = testkit.New(t, testkit.DeviceFlow, func(c *oauthmcp.Config) {
-		c.Issuer, c.Resources[0].URL, c.Store, c.Keys = issuer, issuer+"/mcp", store, []oauthmcp.Key{must(oauthmcp.ParseKey(m.key))}
+		c.Issuer, c.Resources[0].URL, c.Store, c.Keys = issuer, issuer+"/mcp", store, []oauthmcp.Key{expect.Value(oauthmcp.ParseKey(m.key))}
 		c.Authenticator = signsIn(oauthmcp.User{Subject: "alice"}, nil)
 	})
 	m.today.NewIdP(customersProvider).SignIn(oauthmcptest.Claims{"sub": "sam"})
@@ -122,9 +123,9 @@ type consent struct {
 
 func (m *meeting) openConsent(t *testing.T, s *testkit.Server, address string) consent {
 	browser := m.atRelease(t).browser()
-	must(browser.Approve(issuer + "/oauth/connections"))
+	expect.Value(browser.Approve(issuer + "/oauth/connections"))
 	browser.Client.Transport = s
-	page := must(browser.Get(address))
+	page := expect.Value(browser.Get(address))
 	if len(page.Forms) == 0 {
 		t.Fatalf("no form: %d %s", page.Status, page.Body)
 	}
@@ -133,7 +134,7 @@ func (m *meeting) openConsent(t *testing.T, s *testkit.Server, address string) c
 
 func (c consent) allow(at http.RoundTripper) *harness.Page {
 	c.browser.Client.Transport = at
-	return must(c.browser.Submit(c.form, testkit.Params("decision", "allow")))
+	return expect.Value(c.browser.Submit(c.form, testkit.Params("decision", "allow")))
 }
 
 // takesOrdinary is the twin of each refusal.
@@ -212,12 +213,12 @@ func (m *meeting) refusesSignIn(t *testing.T) {
 	callback := open.allow(c.Server).URL
 
 	open.browser.StopAt, open.browser.Client.Transport = redirectURI, m.atRelease(t)
-	if page := must(open.browser.Get(issuer + "/oauth/callback/oidc?" + callback.RawQuery)); page.Status != http.StatusServiceUnavailable {
+	if page := expect.Value(open.browser.Get(issuer + "/oauth/callback/oidc?" + callback.RawQuery)); page.Status != http.StatusServiceUnavailable {
 		t.Errorf("the callback got %d: %s", page.Status, page.Body)
 	}
 	m.later(c, func(*testing.T) {
 		open.browser.Client.Transport = c.Server
-		c.Redeem(must(open.browser.Get(callback.String())).URL.Query().Get("code")).OK()
+		c.Redeem(expect.Value(open.browser.Get(callback.String())).URL.Query().Get("code")).OK()
 	})
 }
 
@@ -259,12 +260,12 @@ func (m *meeting) keepsLink(t *testing.T) {
 	if page := m.disconnect(t, links[0].ID); page.Status != http.StatusServiceUnavailable {
 		t.Errorf("disconnecting got %d", page.Status)
 	}
-	m.later(c, func(t *testing.T) { check(t, fetch(t)) })
+	m.later(c, func(t *testing.T) { expect.NoError(t, fetch(t)) })
 }
 
 // disconnect has alice press a button on the release's connections page.
 func (m *meeting) disconnect(t *testing.T, which string) *harness.Page {
 	browser := m.atRelease(t).browser()
-	page := must(browser.Approve(issuer + "/oauth/connections"))
-	return must(browser.Submit(page.Forms[0], url.Values{"disconnect": {which}}))
+	page := expect.Value(browser.Approve(issuer + "/oauth/connections"))
+	return expect.Value(browser.Submit(page.Forms[0], url.Values{"disconnect": {which}}))
 }

@@ -10,15 +10,16 @@ import (
 	"testing"
 
 	"github.com/gooauthmcp/go-oauthmcp/internal/e2e/harness"
+	"github.com/gooauthmcp/go-oauthmcp/internal/tests/expect"
 )
 
 // overlay returns the flag with which the go command finds the release's examples in place of
 // today's. The library stays where it is, so the build cache has it.
 func overlay(t *testing.T) string {
-	today, released := filepath.Join(must(filepath.Abs(root)), "examples"), filepath.Join(extractRelease(t), "examples")
+	today, released := filepath.Join(expect.Value(filepath.Abs(root)), "examples"), filepath.Join(extractRelease(t), "examples")
 	replace := map[string]string{}
 	for _, dir := range []string{today, released} {
-		check(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		expect.NoError(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 			switch {
 			case err != nil || entry.IsDir():
 			case dir == today:
@@ -30,7 +31,7 @@ func overlay(t *testing.T) string {
 		}))
 	}
 	file := filepath.Join(t.TempDir(), "overlay.json")
-	harness.WriteFile(t, file, string(must(json.Marshal(struct{ Replace map[string]string }{replace}))))
+	harness.WriteFile(t, file, string(expect.Value(json.Marshal(struct{ Replace map[string]string }{replace}))))
 	return "-overlay=" + file
 }
 
@@ -48,7 +49,7 @@ func TestTheReleasesExamples(t *testing.T) {
 	}
 	wantOutput := func(t *testing.T, want string, args ...string) {
 		client := harness.Start(t, command("client", args...))
-		must(harness.NewUserAgent("alice").Approve(client.Expect(`To sign in, open (\S+)\n`)[1]))
+		expect.Value(harness.NewUserAgent("alice").Approve(client.Expect(`To sign in, open (\S+)\n`)[1]))
 		if out := client.Wait(); !strings.Contains(out, want) {
 			t.Errorf("the client printed %s, want %s", out, want)
 		}
