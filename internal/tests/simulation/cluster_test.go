@@ -68,7 +68,7 @@ func newCluster(t *testing.T) *cluster {
 			return oauthmcp.User{Subject: o.name, SignedInAt: o.signedInAt}, nil
 		}),
 		Entitlements: oauthmcp.EntitlementVerifierFunc(func(ctx context.Context, _ oauthmcp.Principal) ([]string, error) {
-			return nil, pause(ctx, theHost, "VerifyEntitlement", func() error {
+			return nil, pause(opOf(ctx), theHost, "VerifyEntitlement", func() error {
 				if opOf(ctx).flaw == unpaid {
 					return oauthmcp.ErrDenied
 				}

@@ -72,7 +72,7 @@ func (p provider) SignInURL(_ context.Context, in oauthmcp.ProviderSignIn) (stri
 
 func (p provider) Identify(ctx context.Context, _ oauthmcp.ProviderSignIn, _ url.Values) (oauthmcp.Identity, error) {
 	o := opOf(ctx)
-	return read(ctx, theProvider, "Identify", func() (oauthmcp.Identity, error) {
+	return read(opOf(ctx), theProvider, "Identify", func() (oauthmcp.Identity, error) {
 		if o.run.removed[o.person] {
 			return oauthmcp.Identity{}, oauthmcp.ErrDenied
 		}
@@ -87,7 +87,7 @@ func (provider) Refresh(ctx context.Context, t *oauth2.Token) (*oauth2.Token, er
 	r := o.run
 	approval, number := r.findToken(t.RefreshToken)
 	s := approval.session
-	return read(ctx, theProvider, "Refresh", func() (*oauth2.Token, error) {
+	return read(opOf(ctx), theProvider, "Refresh", func() (*oauth2.Token, error) {
 		removed, spent := r.removed[approval.person], s.rotates && number != len(s.expiries)-1
 		// No outage reaches shortcutReplica, so to it a replica that cannot save its token is dead.
 		holderSeemsDead := spent && o.replica.number == shortcutReplica && r.down != ""
@@ -126,7 +126,7 @@ func (s *server) signInAtProvider(ctx context.Context, consent *httptest.Respons
 func useUpstream(ctx context.Context, srv *oauthmcp.Server) int {
 	o := opOf(ctx)
 	// Requests that one check has let in together would otherwise race for the token.
-	_ = pause(ctx, theTool, "tool", func() error { return nil })
+	_ = pause(opOf(ctx), theTool, "tool", func() error { return nil })
 	t, err := srv.UpstreamToken(ctx, string(o.grant.approval.org))
 	switch {
 	case errors.Is(err, oauthmcp.ErrDenied):

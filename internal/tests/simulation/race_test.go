@@ -19,7 +19,7 @@ type Store interface {
 }
 
 // Stepped returns s, at which the calls of a [Racer] wait for their turn. Other calls pass.
-func Stepped(s *memory.Store) Store { return &steppedStore{Store: s} }
+func Stepped(s *memory.Store) Store { return &steppedStore{Store: s, onlyInRaces: true} }
 
 // A Racer is a request that runs beside others.
 type Racer struct {

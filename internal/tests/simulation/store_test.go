@@ -68,9 +68,8 @@ func (r *run) enqueue(c *call) {
 	r.stir()
 }
 
-// pause makes a call when the scheduler says so.
-func pause(ctx context.Context, to party, name string, do func() error) error {
-	o := scheduledOp(ctx)
+// pause makes a call when the scheduler says so or, without an op, at once.
+func pause(o *op, to party, name string, do func() error) error {
 	if o == nil {
 		return do()
 	}
@@ -88,9 +87,9 @@ func pause(ctx context.Context, to party, name string, do func() error) error {
 	return errOutage
 }
 
-func read[T any](ctx context.Context, to party, name string, do func() (T, error)) (T, error) {
+func read[T any](o *op, to party, name string, do func() (T, error)) (T, error) {
 	var value, zero T
-	if err := pause(ctx, to, name, func() (err error) { value, err = do(); return err }); err != nil {
+	if err := pause(o, to, name, func() (err error) { value, err = do(); return err }); err != nil {
 		return zero, err
 	}
 	return value, nil
@@ -102,25 +101,34 @@ type steppedStore struct {
 	*memory.Store
 	// created orders lists, which would otherwise follow the grants' random IDs.
 	created []string
+	// onlyInRaces lets calls through outside of a [Race]. Otherwise one that has lost its op panics.
+	onlyInRaces bool
+}
+
+func (s *steppedStore) opFor(ctx context.Context) *op {
+	if s.onlyInRaces {
+		return scheduledOp(ctx)
+	}
+	return opOf(ctx)
 }
 
 var detached = context.Background()
 
 func (s *steppedStore) CreateCode(ctx context.Context, c storage.Code) error {
-	return pause(ctx, theStore, "CreateCode", func() error { return s.Store.CreateCode(detached, c) })
+	return pause(s.opFor(ctx), theStore, "CreateCode", func() error { return s.Store.CreateCode(detached, c) })
 }
 
 func (s *steppedStore) GetCode(ctx context.Context, key storage.Key) (storage.Code, error) {
-	return read(ctx, theStore, "GetCode", func() (storage.Code, error) { return s.Store.GetCode(detached, key) })
+	return read(s.opFor(ctx), theStore, "GetCode", func() (storage.Code, error) { return s.Store.GetCode(detached, key) })
 }
 
 func (s *steppedStore) ConsumeCode(ctx context.Context, key storage.Key, receipt string) error {
-	return pause(ctx, theStore, "ConsumeCode", func() error { return s.Store.ConsumeCode(detached, key, receipt) })
+	return pause(s.opFor(ctx), theStore, "ConsumeCode", func() error { return s.Store.ConsumeCode(detached, key, receipt) })
 }
 
 func (s *steppedStore) CreateGrant(ctx context.Context, g storage.Grant, indexes []string) error {
-	o := scheduledOp(ctx)
-	return pause(ctx, theStore, "CreateGrant", func() error {
+	o := s.opFor(ctx)
+	return pause(o, theStore, "CreateGrant", func() error {
 		s.created = append(s.created, g.Key.ID)
 		if o != nil && len(indexes) > 0 {
 			o.created = g
@@ -130,19 +138,19 @@ func (s *steppedStore) CreateGrant(ctx context.Context, g storage.Grant, indexes
 }
 
 func (s *steppedStore) GetGrant(ctx context.Context, key storage.Key) (storage.Grant, error) {
-	return read(ctx, theStore, "GetGrant", func() (storage.Grant, error) { return s.Store.GetGrant(detached, key) })
+	return read(s.opFor(ctx), theStore, "GetGrant", func() (storage.Grant, error) { return s.Store.GetGrant(detached, key) })
 }
 
 func (s *steppedStore) SwapGrant(ctx context.Context, g storage.Grant) error {
-	return pause(ctx, theStore, "SwapGrant", func() error { return s.Store.SwapGrant(detached, g) })
+	return pause(s.opFor(ctx), theStore, "SwapGrant", func() error { return s.Store.SwapGrant(detached, g) })
 }
 
 func (s *steppedStore) DeleteGrant(ctx context.Context, key storage.Key) error {
-	return pause(ctx, theStore, "DeleteGrant", func() error { return s.Store.DeleteGrant(detached, key) })
+	return pause(s.opFor(ctx), theStore, "DeleteGrant", func() error { return s.Store.DeleteGrant(detached, key) })
 }
 
 func (s *steppedStore) ListGrants(ctx context.Context, q storage.GrantQuery) (storage.GrantPage, error) {
-	return read(ctx, theStore, "ListGrants", func() (storage.GrantPage, error) {
+	return read(s.opFor(ctx), theStore, "ListGrants", func() (storage.GrantPage, error) {
 		page, err := s.Store.ListGrants(detached, q)
 		slices.SortFunc(page.Grants, func(a, b storage.Grant) int {
 			return slices.Index(s.created, a.Key.ID) - slices.Index(s.created, b.Key.ID)
@@ -152,12 +160,12 @@ func (s *steppedStore) ListGrants(ctx context.Context, q storage.GrantQuery) (st
 }
 
 func (s *steppedStore) SetMark(ctx context.Context, key storage.Key, value int64, expiresAt time.Time) error {
-	return pause(ctx, theStore, "SetMark", func() error { return s.Store.SetMark(detached, key, value, expiresAt) })
+	return pause(s.opFor(ctx), theStore, "SetMark", func() error { return s.Store.SetMark(detached, key, value, expiresAt) })
 }
 
 func (s *steppedStore) RaiseMark(ctx context.Context, key storage.Key, floor int64) error {
-	o := scheduledOp(ctx)
-	return pause(ctx, theStore, "RaiseMark", func() error {
+	o := s.opFor(ctx)
+	return pause(o, theStore, "RaiseMark", func() error {
 		if o != nil {
 			o.raised = append(o.raised, o.run.now())
 		}
@@ -166,25 +174,25 @@ func (s *steppedStore) RaiseMark(ctx context.Context, key storage.Key, floor int
 }
 
 func (s *steppedStore) GetMarks(ctx context.Context, issuer string, ids []string) ([]int64, error) {
-	return read(ctx, theStore, "GetMarks", func() ([]int64, error) { return s.Store.GetMarks(detached, issuer, ids) })
+	return read(s.opFor(ctx), theStore, "GetMarks", func() ([]int64, error) { return s.Store.GetMarks(detached, issuer, ids) })
 }
 
 func (s *steppedStore) PutEntry(ctx context.Context, in storage.Collection, e storage.Entry, members storage.MemberChange) error {
-	return pause(ctx, theStore, "PutEntry", func() error { return s.Store.PutEntry(detached, in, e, members) })
+	return pause(s.opFor(ctx), theStore, "PutEntry", func() error { return s.Store.PutEntry(detached, in, e, members) })
 }
 
 func (s *steppedStore) GetEntry(ctx context.Context, in storage.Collection, id string) (storage.Entry, error) {
-	return read(ctx, theStore, "GetEntry", func() (storage.Entry, error) { return s.Store.GetEntry(detached, in, id) })
+	return read(s.opFor(ctx), theStore, "GetEntry", func() (storage.Entry, error) { return s.Store.GetEntry(detached, in, id) })
 }
 
 func (s *steppedStore) DeleteEntry(ctx context.Context, in storage.Collection, id string) error {
-	return pause(ctx, theStore, "DeleteEntry", func() error { return s.Store.DeleteEntry(detached, in, id) })
+	return pause(s.opFor(ctx), theStore, "DeleteEntry", func() error { return s.Store.DeleteEntry(detached, in, id) })
 }
 
 func (s *steppedStore) ListEntries(ctx context.Context, in storage.Collection, q storage.EntryQuery) (storage.EntryPage, error) {
-	return read(ctx, theStore, "ListEntries", func() (storage.EntryPage, error) { return s.Store.ListEntries(detached, in, q) })
+	return read(s.opFor(ctx), theStore, "ListEntries", func() (storage.EntryPage, error) { return s.Store.ListEntries(detached, in, q) })
 }
 
 func (s *steppedStore) ListGroupsOf(ctx context.Context, in storage.Collection, id string) ([]storage.Entry, error) {
-	return read(ctx, theStore, "ListGroupsOf", func() ([]storage.Entry, error) { return s.Store.ListGroupsOf(detached, in, id) })
+	return read(s.opFor(ctx), theStore, "ListGroupsOf", func() ([]storage.Entry, error) { return s.Store.ListGroupsOf(detached, in, id) })
 }

@@ -89,7 +89,7 @@ func newTenantCluster(t *testing.T) *cluster {
 		t.Fatal(err)
 	}
 	resolve := func(ctx context.Context, q enterprise.TenantQuery) (enterprise.Tenant, error) {
-		return read(ctx, theHost, "ResolveTenant", func() (enterprise.Tenant, error) {
+		return read(opOf(ctx), theHost, "ResolveTenant", func() (enterprise.Tenant, error) {
 			tenant, err := tenants.ResolveTenant(detached, q)
 			tenant.Contract.ManagedAuthorization = !opOf(ctx).run.lapsed[org(tenant.ID)]
 			return tenant, err
